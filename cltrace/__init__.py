@@ -1,0 +1,39 @@
+"""Record OpenCL programs, replay them on other devices, and find the first buffer that goes wrong.
+
+Every name here loads on first use: the recorded program imports this package too, and may have
+nothing but pyopencl and numpy.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cltrace.errors import CltraceError, NotRecordedError, TraceError
+
+if TYPE_CHECKING:
+    from cltrace.model.call import Call as Call
+    from cltrace.model.objects import Memory as Memory
+    from cltrace.model.trace import Trace as Trace
+    from cltrace.model.trace import open as open
+
+__version__ = "1.0.0"
+
+_HOMES = {
+    "open": "cltrace.model.trace",
+    "Trace": "cltrace.model.trace",
+    "Call": "cltrace.model.call",
+    "Memory": "cltrace.model.objects",
+}
+__all__ = ["CltraceError", "NotRecordedError", "TraceError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cltrace' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

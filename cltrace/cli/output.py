@@ -1,0 +1,60 @@
+"""Results go to standard output, and progress and messages to standard error."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+CLEAN, FOUND, CANNOT_RUN = 0, 1, 2
+
+Progress = Callable[[str, int, int], None]
+
+
+def _write(stream: TextIO, text: str) -> None:
+    stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding) + "\n")
+
+
+def _harmless(text: str, keep: str) -> str:
+    if text.isprintable():
+        return text
+    from cltrace.text import printable
+
+    return printable(text, keep)
+
+
+def show(text: str) -> None:
+    """A result, of any number of lines."""
+    _write(sys.stdout, _harmless(text, "\n\t"))
+
+
+def show_json(value: Any) -> None:
+    from cltrace.text import strict_json
+
+    _write(sys.stdout, strict_json(value))
+
+
+def say(message: str) -> None:
+    """A message, of one line."""
+    _write(sys.stderr, _harmless(message, ""))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Yields `report(stage, done, total)`, which draws only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None, visible=False)
+        yield lambda stage, done, total: bar.update(
+            task, description=_harmless(stage, ""), completed=done, total=total or None, visible=True
+        )

@@ -1,0 +1,77 @@
+"""A device and its driver, as a trace or `cltrace devices` describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cltrace.opencl.constants import DeviceType
+
+_KINDS = {DeviceType.CPU: "cpu", DeviceType.GPU: "gpu", DeviceType.ACCELERATOR: "accelerator"}
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    """`properties` has the specification's names in lower case, without `CL_DEVICE_`."""
+
+    id: int
+    facts: Mapping[str, Any]
+
+    @property
+    def properties(self) -> Mapping[str, Any]:
+        properties: Mapping[str, Any] = self.facts["properties"]
+        return properties
+
+    @property
+    def name(self) -> str:
+        return str(self.properties.get("name", "unknown device")).strip()
+
+    @property
+    def platform(self) -> str:
+        return str(self.facts["platform"].get("name", "unknown platform")).strip()
+
+    @property
+    def driver(self) -> str:
+        return str(self.properties.get("driver_version", "unknown")).strip()
+
+    @property
+    def position(self) -> str | None:
+        """`0:1`, as in PYOPENCL_CTX, on the machine that had the device."""
+        return self.facts.get("position")
+
+    @property
+    def kind(self) -> str:
+        """`cpu`, `gpu`, `accelerator`, `custom`, or `simulator` for one that claims to be several."""
+        kinds = [name for flag, name in _KINDS.items() if self.properties.get("type", 0) & flag]
+        return "simulator" if len(kinds) > 1 else kinds[0] if kinds else "custom"
+
+    @property
+    def extensions(self) -> frozenset[str]:
+        return frozenset(self.properties.get("extensions", "").split())
+
+    @property
+    def byte_order(self) -> str:
+        return "little" if self.properties.get("endian_little", True) else "big"
+
+    def same_as(self, other: Device) -> bool:
+        return (self.name, self.platform, self.driver) == (other.name, other.platform, other.driver)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.platform}, driver {self.driver})"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "position": self.position,
+            "name": self.name,
+            "type": self.kind,
+            "vendor": self.properties.get("vendor"),
+            "platform": self.platform,
+            "driver": self.driver,
+            "version": self.properties.get("version"),
+            "byte_order": self.byte_order,
+            "pointer_bits": self.properties.get("address_bits"),
+            "properties": dict(self.properties),
+            "platform_properties": dict(self.facts["platform"]),
+            "image_formats": self.facts.get("image_formats"),
+        }

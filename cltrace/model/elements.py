@@ -1,0 +1,119 @@
+"""The best guess at what a memory object holds: the type of its elements, and their shape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cltrace.model.call import Call
+from cltrace.model.objects import Memory
+from cltrace.opencl.geometry import image_region, pixel_type
+
+if TYPE_CHECKING:
+    from cltrace.model.trace import Trace
+
+_NEARBY_CALLS = 64
+
+
+class Layout(NamedTuple):
+    """`dtype` may be a vector, as a subarray, or a struct. `shape` counts those, rows first."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    source: str | None  # where the type comes from: image, kernel or host; None for plain bytes
+
+
+def _nearby(trace: Trace, memory: Memory, call: Call | None) -> Iterator[Call]:
+    """The call itself, then those before it that touch the allocation, then those after."""
+    if call:
+        yield call
+    indices = trace.history.uses(memory).calls
+    split = int(indices.searchsorted(call.index)) if call else 0
+    for index in (
+        *indices[max(split - _NEARBY_CALLS, 0) : split][::-1],
+        *indices[split : split + _NEARBY_CALLS],
+    ):
+        if found := trace.find(int(index)):
+            yield found
+
+
+def _is_bytes(dtype: np.dtype[Any]) -> bool:
+    """Programs move anything as chars or as void."""
+    return dtype.itemsize == 1 or (dtype.kind == "V" and not dtype.names and not dtype.subdtype)
+
+
+def _candidates(trace: Trace, memory: Memory, call: Call | None) -> Iterator[tuple[np.dtype[Any], str]]:
+    for place, each in enumerate(_nearby(trace, memory, call)):
+        for argument in each.arguments if each.category == "launch" else ():
+            if argument.memory and argument.dtype is not None and _overlap(argument.memory, memory):
+                yield argument.dtype, "kernel"
+        if each.host_array and any(
+            _overlap(trace.objects.memory(used.memory), memory) for used in each.accesses
+        ):
+            yield each.host_array.dtype, "host"
+        if place == 0 and memory.host_array:
+            yield memory.host_array.dtype, "host"
+    for each_memory in memory, memory.root:
+        if each_memory.host_array:
+            yield each_memory.host_array.dtype, "host"
+
+
+def _overlap(one: Memory, other: Memory) -> bool:
+    ours, theirs = one.extent, other.extent
+    return (
+        ours.root == theirs.root
+        and ours.origin < theirs.origin + theirs.size
+        and theirs.origin < ours.origin + ours.size
+    )
+
+
+def element_type(trace: Trace, memory: Memory, call: Call | None = None) -> tuple[np.dtype[Any], str | None]:
+    """By the call's own kernel signature or host array, else by those of the calls around it."""
+    if memory.kind == "image":
+        dtype, channels = pixel_type(memory.facts["image_format"])
+        return dtype if channels == 1 else np.dtype((dtype, (channels,))), "image"
+    fallback: tuple[np.dtype[Any], str | None] = np.dtype(np.uint8), None
+    for dtype, source in _candidates(trace, memory, call):
+        if dtype.itemsize <= memory.size and not _is_bytes(dtype):
+            return _in_device_order(trace, dtype) if source == "kernel" else dtype, source
+        if dtype.kind != "V" and dtype.itemsize == 1 and not fallback[1]:
+            fallback = dtype, source
+    return fallback
+
+
+def _in_device_order(trace: Trace, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype.newbyteorder(">" if any(device.byte_order == "big" for device in trace.devices) else "<")
+
+
+def layout(trace: Trace, memory: Memory, call: Call | None = None) -> Layout:
+    dtype, source = element_type(trace, memory, call)
+    count = memory.size // dtype.itemsize
+    if memory.kind == "image":
+        width, height, depth = image_region(memory.facts)
+        pitch = memory.extent.row_pitch // dtype.itemsize
+        shape: tuple[int, ...] = (
+            (depth, height, width) if depth > 1 else (height, width) if height > 1 else (width,)
+        )
+        return Layout(dtype, shape if pitch == width else (count,), source)
+    grid: tuple[int, ...] = ()
+    calls = list(_nearby(trace, memory, call))
+    for array in memory.host_array, *(each.host_array for each in calls):
+        if (
+            array
+            and len(array.shape) > 1
+            and math.prod(array.shape) * array.dtype.itemsize == count * dtype.itemsize
+        ):
+            if array.dtype.itemsize == dtype.itemsize:
+                return Layout(dtype, array.shape, source)
+            if array.shape[-1] * array.dtype.itemsize == dtype.itemsize:
+                return Layout(dtype, array.shape[:-1], source)
+            if dtype.subdtype and dtype.base == array.dtype:
+                return Layout(array.dtype, array.shape, "host")
+    for each in calls:
+        size = each.args["global_work_size"] if each.category == "launch" else None
+        if size and len(size) > 1 and math.prod(size) == count and not grid:
+            grid = tuple(side for side in reversed(size) if side > 1)
+    return Layout(dtype, grid or (count,), source)

@@ -1,0 +1,1 @@
+"""The `.cltrace` file, as docs/format.md specifies it."""

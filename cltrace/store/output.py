@@ -1,0 +1,58 @@
+"""Output files that never leave a half-written file in place of a good one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from cltrace.errors import CltraceError
+
+
+def unwritable(path: Path, reason: object) -> CltraceError:
+    return CltraceError(f"Can't write {path}: {reason}. Choose another path with -o.")
+
+
+def partial_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.{os.getpid()}.partial")
+
+
+def check_writable(path: Path) -> None:
+    """Finds out before long work, and leaves nothing behind."""
+    try:
+        if path.exists() and not path.is_file():
+            raise unwritable(path, "it is a folder" if path.is_dir() else "it is not an ordinary file")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise unwritable(path, "it is read-only")
+        partial_path(path).touch()
+        partial_path(path).unlink()
+    except OSError as error:
+        raise unwritable(path, error.strerror) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which becomes `path` only if the block ends well."""
+    check_writable(path)
+    partial = partial_path(path)
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise unwritable(path, error.strerror) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def claim_unused(path: Path) -> Path:
+    """Creates `app.cltrace`, or else `app-2.cltrace` and so on, and returns it."""
+    for number in count(1):
+        candidate = path if number == 1 else path.with_name(f"{path.stem}-{number}{path.suffix}")
+        try:
+            candidate.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        break
+    return candidate

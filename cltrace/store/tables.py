@@ -1,0 +1,59 @@
+"""The tables in a records frame: named columns of 64-bit integers, stored as differences."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cltrace.store.frames import malformed
+
+Column = NDArray[np.int64]
+Table = dict[str, Column]
+
+COLUMNS = {
+    "calls": ("index", "function", "thread", "stack", "start", "queue", "kernel", "args"),
+    "returns": ("index", "status", "end"),
+    "completions": ("index", "status", "start", "end"),
+    "uses": ("index", "memory", "writes"),
+    "snapshots": ("index", "role", "slot", "memory", "offset", "size", "chunks"),
+    "references": ("chunk",),
+    "chunks": ("frame", "offset", "size"),
+}
+
+
+def encode(name: str, rows: array[int]) -> dict[str, bytes]:
+    matrix = np.frombuffer(rows, np.int64).reshape(-1, len(COLUMNS[name]))
+    steps = np.diff(matrix, axis=0, prepend=0).astype("<i8", copy=False)
+    return {column: steps[:, place].tobytes() for place, column in enumerate(COLUMNS[name])}
+
+
+def length(name: str, part: Any) -> int:
+    """The number of rows in one frame's part of a table, once its shape is checked."""
+    if not isinstance(part, dict) or any(type(part.get(column)) is not bytes for column in COLUMNS[name]):
+        raise malformed(f"a table of {name} that lacks a column")
+    sizes = {len(part[column]) for column in COLUMNS[name]}
+    if len(sizes) != 1 or min(sizes) % 8:
+        raise malformed(f"a table of {name} with columns of different lengths")
+    return sizes.pop() // 8
+
+
+def decode(name: str, parts: Sequence[dict[str, bytes]]) -> Table:
+    """Joins the frames' parts, and empties them so that a table is never in memory twice."""
+    total = sum(length(name, part) for part in parts)
+    table = {column: np.empty(total, np.int64) for column in COLUMNS[name]}
+    for column, values in table.items():
+        at = 0
+        for part in parts:
+            steps = np.frombuffer(part.pop(column), "<i8")
+            np.cumsum(steps, out=values[at : at + len(steps)])
+            at += len(steps)
+    return table
+
+
+def within(values: Column, low: int, high: int) -> bool:
+    """Whether all lie in `low <= value < high`."""
+    return not len(values) or bool(values.min() >= low and values.max() < high)

@@ -1,0 +1,228 @@
+"""Appends records and chunks to a trace file."""
+
+from __future__ import annotations
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import xxhash
+import zstandard
+
+from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS
+from cltrace.opencl.roles import CHUNK_SIZE
+from cltrace.store import frames, tables
+from cltrace.store.frames import Frame, pack
+
+HASH_NAME = "xxh3-128"
+BORROWED = -1  # in place of a frame: the chunk is in the trace that this one replays
+_BATCH_CALLS = 1 << 14
+_BATCH_BYTES = 4 << 20
+_DATA_FRAME = 1 << 20
+_SAMPLE = 4096
+
+Blob = bytes | memoryview
+
+
+class TraceWriter:
+    """Records gather in memory until `flush`. Each flush leaves a file that opens."""
+
+    def __init__(self, path: Path, header: Mapping[str, Any]) -> None:
+        self.path = path
+        self._file = path.open("wb", buffering=0)
+        self.size = 0
+        self._record_frames: list[int] = []
+        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._numbers: dict[bytes, int] = {}
+        self._waiting: list[Blob] = []
+        self._waiting_size = 0
+        self._hashes: list[bytes] = []
+        self._args: dict[bytes, int] = {}
+        self._args_size = 0
+        self._lists: defaultdict[str, list[Any]] = defaultdict(list)
+        self.rows = {name: array("q") for name in tables.COLUMNS}
+        self._write(frames.PREAMBLE.pack(frames.MAGIC, frames.MAJOR, frames.MINOR))
+        functions = [(function.name, function.params) for function in FUNCTIONS.values()]
+        self.add("header", {**header, "chunk_size": CHUNK_SIZE, "hash": HASH_NAME, "functions": functions})
+        self.flush()
+
+    def add(self, name: str, record: Any) -> None:
+        """One more of `header`, `objects`, `stacks`, `threads`, `gaps`, `notes` or `regions`."""
+        packed = pack(record)
+        self._lists[name].append(packed)
+        self._args_size += len(packed) + 64
+
+    def add_object(self, identity: int, kind: str | None, facts: Mapping[str, Any]) -> None:
+        """With no kind, adds facts to an object that is there."""
+        self.add("objects", (identity, kind, facts))
+
+    def add_call(
+        self,
+        index: int,
+        function: int,
+        thread: int,
+        stack: int,
+        start: int,
+        queue: int,
+        kernel: int,
+        args: Any,
+    ) -> None:
+        packed = pack(args)
+        row = self._args.get(packed)
+        if row is None:
+            row = self._args[packed] = len(self._args)
+            self._args_size += len(packed)
+        self.rows["calls"].extend((index, function, thread, stack, start, queue, kernel, row))
+
+    def add_named_call(
+        self, index: int, name: str, args: Mapping[str, Any], thread: int = 0, stack: int = 0, start: int = 0
+    ) -> None:
+        function = FUNCTIONS[name]
+        values = [args[param] for param in function.params]
+        kernel = 0 if function.subject is None else values[function.subject]
+        self.add_call(
+            index, FUNCTION_NUMBERS[name], thread, stack, start, args.get("command_queue", 0), kernel, values
+        )
+
+    def add_snapshot(
+        self, index: int, role: int, slot: int, memory: int, offset: int, size: int, chunks: Sequence[int]
+    ) -> None:
+        """With no chunks, says that the bytes are not known."""
+        self.rows["snapshots"].extend((index, role, slot, memory, offset, size, len(chunks)))
+        self.rows["references"].extend(chunks)
+
+    def number_of(self, digest: bytes) -> int | None:
+        return self._numbers.get(digest)
+
+    def store(self, data: Blob) -> list[int]:
+        """Stores the chunks that are new, and returns the numbers of all."""
+        view = memoryview(data).cast("B")
+        numbers = []
+        for at in range(0, len(view), CHUNK_SIZE):
+            chunk = view[at : at + CHUNK_SIZE]
+            numbers.append(self.store_chunk(chunk, xxhash.xxh3_128_digest(chunk)))
+        self.let_go()
+        return numbers
+
+    def store_chunk(self, chunk: Blob, digest: bytes) -> int:
+        """The chunk's memory must stay as it is until `let_go`."""
+        number = self._numbers.get(digest)
+        if number is None:
+            number = self._numbers[digest] = len(self._numbers)
+            self._hashes.append(digest)
+            self._waiting.append(chunk)
+            self._waiting_size += len(chunk)
+            if self._waiting_size >= _DATA_FRAME:
+                self._write_data()
+        return number
+
+    def let_go(self) -> None:
+        """Copies the chunks that are still waiting for a frame, so that their memory can be reused."""
+        for place in reversed(range(len(self._waiting))):
+            if type(self._waiting[place]) is bytes:
+                break
+            self._waiting[place] = bytes(self._waiting[place])
+
+    def borrow(self, digest: bytes, size: int) -> int:
+        """Names a chunk without storing it."""
+        number = self._numbers.get(digest)
+        if number is None:
+            self._write_data()
+            number = self._numbers[digest] = len(self._numbers)
+            self._hashes.append(digest)
+            self.rows["chunks"].extend((BORROWED, 0, size))
+        return number
+
+    def flush_if_full(self) -> None:
+        rows = self.rows
+        if (
+            len(rows["calls"]) >= _BATCH_CALLS * len(tables.COLUMNS["calls"])
+            or self._args_size + 8 * (len(rows["references"]) + len(rows["snapshots"])) >= _BATCH_BYTES
+        ):
+            self.flush()
+
+    def flush(self) -> None:
+        self._write_data()
+        records: dict[str, Any] = {
+            name: tables.encode(name, rows) for name, rows in self.rows.items() if rows
+        }
+        records.update({name: _array_of(packed) for name, packed in self._lists.items()})
+        if self._args:
+            records["args"] = _array_of(self._args)
+        if self._hashes:
+            records["hashes"] = b"".join(self._hashes)
+        if not records:
+            return
+        for pending in (self._lists, self._args, self._hashes):
+            pending.clear()
+        for rows in self.rows.values():
+            del rows[:]
+        self._args_size = 0
+        plain = pack(records)
+        squeezed = self._compressor.compress(plain)
+        if len(plain) > frames.MAX_RATIO * len(squeezed):
+            squeezed = _padded(squeezed, len(plain) // frames.MAX_RATIO)
+        self._record_frames.append(self._write_frame(frames.RECORDS, [squeezed], len(plain)))
+
+    def close(self) -> None:
+        try:
+            self.flush()
+            at = self._write_frame(frames.INDEX, [pack({"frames": self._record_frames})])
+            self._write(frames.TRAILER.pack(at, frames.TRAILER_MAGIC))
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Leaves the file with no index, which marks it as incomplete."""
+        self._file.close()
+
+    def _write_data(self) -> None:
+        chunks, size = self._waiting, self._waiting_size
+        if not chunks:
+            return
+        self._waiting, self._waiting_size = [], 0
+        plain = b"".join([frames.BIN_PREFIX.pack(0xC6, size), *chunks])
+        if self._compresses(chunks):
+            at = self._write_frame(frames.DATA, [self._compressor.compress(plain)], len(plain))
+        else:
+            at = self._write_frame(frames.DATA, [plain])
+        offset = 0
+        for chunk in chunks:
+            self.rows["chunks"].extend((at, offset, len(chunk)))
+            offset += len(chunk)
+
+    def _compresses(self, chunks: Sequence[Blob]) -> bool:
+        """zstd saves little on float noise and is slower than the disk, so a sample decides."""
+        picked = chunks[:: max(1, len(chunks) // 4)]
+        sample = b"".join(chunk[len(chunk) // 2 :][: _SAMPLE // len(picked)] for chunk in picked)
+        return len(sample) < _SAMPLE // 2 or len(self._compressor.compress(sample)) < 0.7 * len(sample)
+
+    def _write_frame(self, kind: bytes, parts: Sequence[bytes], plain: int | None = None) -> int:
+        checksum = xxhash.xxh3_64()
+        for part in parts:
+            checksum.update(part)
+        stored = sum(map(len, parts))
+        flags = frames.REQUIRED | (0 if plain is None else frames.ZSTD)
+        frame = Frame(self.size, kind, flags, stored, plain or stored, checksum.intdigest())
+        for part in (frames.frame_head(frame), *parts):
+            self._write(part)
+        return frame.at
+
+    def _write(self, data: bytes) -> None:
+        view = memoryview(data)
+        while view:
+            written = self._file.write(view)
+            self.size += written
+            view = view[written:]
+
+
+def _array_of(packed: Iterable[bytes]) -> bytes:
+    items = list(packed)
+    return b"\xdd" + len(items).to_bytes(4, "big") + b"".join(items)
+
+
+def _padded(squeezed: bytes, size: int) -> bytes:
+    """Readers refuse records that expand too far, so the most repetitive get a zstd skippable frame."""
+    return squeezed + b"\x50\x2a\x4d\x18" + size.to_bytes(4, "little") + bytes(size)

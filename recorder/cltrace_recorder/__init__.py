@@ -1,0 +1,1 @@
+"""The agent inside the recorded program, and the collector outside it."""

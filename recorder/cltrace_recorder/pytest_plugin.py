@@ -1,0 +1,1 @@
+"""`pytest --cltrace DIR` keeps a trace of each failing test."""

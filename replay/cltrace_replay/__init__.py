@@ -1,0 +1,1 @@
+"""Devices, the replay engine, and experiments."""
