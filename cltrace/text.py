@@ -41,9 +41,7 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, (np.generic, np.ndarray)):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {
-            key if isinstance(key, str) else str(jsonable(key)): jsonable(each) for key, each in value.items()
-        }
+        return {key if isinstance(key, str) else str(jsonable(key)): jsonable(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
         return [jsonable(each) for each in value]
     if isinstance(value, complex):

@@ -26,9 +26,7 @@ def _show_version(asked: bool) -> None:
 
 
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Record an OpenCL program, replay it on any device, and see the first buffer that goes wrong.
 
@@ -52,9 +50,7 @@ def _app(names: list[str]) -> typer.Typer:
 
 
 def main() -> None:
-    names = sorted(
-        (module.name for module in pkgutil.iter_modules(commands.__path__)), key=_ORDER.split().index
-    )
+    names = sorted((module.name for module in pkgutil.iter_modules(commands.__path__)), key=_ORDER.split().index)
     args = sys.argv[1:]
     if args and args[0] not in names and (args[0].endswith(".cltrace") or os.path.isfile(args[0])):
         args.insert(0, "view")
@@ -67,9 +63,7 @@ def main() -> None:
         say(f"cltrace: {error}")
         sys.exit(CANNOT_RUN)
     except MemoryError:
-        say(
-            "cltrace: This needs more memory than is free. Close other programs, or cut the trace with cltrace trim."
-        )
+        say("cltrace: This needs more memory than is free. Close other programs, or cut the trace with cltrace trim.")
         sys.exit(CANNOT_RUN)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)

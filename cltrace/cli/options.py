@@ -10,26 +10,20 @@ import typer
 
 from cltrace.errors import CltraceError
 
-TraceFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A .cltrace file.", show_default=False, readable=False)
-]
+TraceFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .cltrace file.", show_default=False, readable=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DEVICE_HELP = "0:1 as in PYOPENCL_CTX, gpu, cpu, or part of a platform's or device's name."
 OneDevice = Annotated[str | None, typer.Option("--device", "-d", metavar="D", help=DEVICE_HELP)]
 Timeout = Annotated[
     float,
-    typer.Option(
-        metavar="SECONDS", min=0, help="Call it a hang after this long with no progress; 0 never does."
-    ),
+    typer.Option(metavar="SECONDS", min=0, help="Call it a hang after this long with no progress; 0 never does."),
 ]
 AllowBinaries = Annotated[
     bool, typer.Option("--allow-binaries", help="Also run programs that the trace holds only as binaries.")
 ]
 Exact = Annotated[bool, typer.Option("--exact", help="Allow no rounding.")]
 PastFirst = Annotated[bool, typer.Option("--all", help="Go on past the first divergence.")]
-Rtol = Annotated[
-    float | None, typer.Option(min=0, help="Tolerance as a share of each value (float32: 1e-4).")
-]
+Rtol = Annotated[float | None, typer.Option(min=0, help="Tolerance as a share of each value (float32: 1e-4).")]
 Atol = Annotated[float, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
 RmsTol = Annotated[
     float | None,
@@ -45,7 +39,5 @@ def parse_range(text: str | None, option: str = "--range") -> range | None:
     found = re.fullmatch(r"(\d{0,17}):(\d{0,17})", text.strip())
     chosen = found and range(int(found[1] or 0), int(found[2] or 1 << 58))
     if not chosen:
-        raise CltraceError(
-            f"{option} {text} selects nothing. Write A:B, which runs from A up to but not including B."
-        )
+        raise CltraceError(f"{option} {text} selects nothing. Write A:B, which runs from A up to but not including B.")
     return chosen

@@ -51,9 +51,7 @@ def progress_bar() -> Iterator[Progress]:
 
     label = progress.TextColumn("{task.description}", markup=False)
     columns = label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None, visible=False)
         yield lambda stage, done, total: bar.update(
             task, description=_harmless(stage, ""), completed=done, total=total or None, visible=True

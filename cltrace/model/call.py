@@ -146,9 +146,7 @@ class Call:
     def site(self) -> Frame | None:
         """The innermost frame of the user's own code, or else the innermost outside pyopencl."""
         stack = self.stack
-        outside = (
-            frame for frame in stack if "pyopencl" not in frame.file and not frame.file.startswith("<")
-        )
+        outside = (frame for frame in stack if "pyopencl" not in frame.file and not frame.file.startswith("<"))
         return next((frame for frame in stack if frame.user), None) or next(outside, None)
 
     @property
@@ -176,9 +174,7 @@ class Call:
         if self.status or self.category == "uncovered":
             return []
         accesses = self.function.accesses(self.args, self.trace.objects.extent)
-        if any(
-            each.box.offset + each.box.span > self.trace.objects.extent(each.memory).size for each in accesses
-        ):
+        if any(each.box.offset + each.box.span > self.trace.objects.extent(each.memory).size for each in accesses):
             if self.status is None or self.name.startswith("clEnqueueSVM"):
                 return []  # nothing checks the range of an SVM transfer
             raise malformed(f"call {self.index}, which succeeded outside its buffer")

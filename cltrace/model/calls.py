@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _OBJECT_KINDS = {
     **{kind: (kind,) for kind in ("queue", "context", "device", "program", "kernel", "sampler")},
-    "devices": ("device",), "programs": ("program",),
+    "devices": ("device",),
+    "programs": ("program",),
     **dict.fromkeys(("memory", "memories", "svm", "pointer", "written"), MEMORY_KINDS),
 }
 
@@ -37,9 +38,7 @@ class Calls:
         self._records = trace.records
         table = trace.records.tables["calls"]
         self.indices, self.function, self.thread = table["index"], table["function"], table["thread"]
-        self.stack, self.start, self.queue, self.kernel = (
-            table[key] for key in ("stack", "start", "queue", "kernel")
-        )
+        self.stack, self.start, self.queue, self.kernel = (table[key] for key in ("stack", "start", "queue", "kernel"))
         self._args_row = table["args"]
         self._stored_params = [params for _, params in trace.header.get("functions", ())]
         self.functions = [_function(name, params) for name, params in trace.header.get("functions", ())]
@@ -172,7 +171,5 @@ def _check_references(objects: Objects, kind: str, value: Any) -> None:
             if type(each) is tuple and each[0] in _OBJECT_KINDS:
                 objects.require(each[1], *_OBJECT_KINDS[each[0]])
     elif kind in _OBJECT_KINDS and value is not None:
-        for identity in (
-            (value,) if type(value) is int else value[:1] if kind in ("pointer", "written") else value
-        ):
+        for identity in (value,) if type(value) is int else value[:1] if kind in ("pointer", "written") else value:
             objects.require(identity, *_OBJECT_KINDS[kind])

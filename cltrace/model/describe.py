@@ -104,9 +104,7 @@ def _parameter(call: Call, name: str, kind: str, value: Any) -> Described:
     if kind in _ONE_OBJECT:
         return Described(name, _object_text(call, value), value, objects=(value,))
     if kind in ("memories", "devices", "programs"):
-        return Described(
-            name, f"[{', '.join(_object_text(call, each) for each in value)}]", value, objects=value
-        )
+        return Described(name, f"[{', '.join(_object_text(call, each) for each in value)}]", value, objects=value)
     if kind == "pointer":
         text = _object_text(call, value[0]) + f" + {value[1]}" * bool(value[1])
         return Described(name, text, {"id": value[0], "offset": value[1]}, objects=value[:1])

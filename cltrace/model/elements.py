@@ -50,9 +50,7 @@ def _candidates(trace: Trace, memory: Memory, call: Call | None) -> Iterator[tup
         for argument in each.arguments if each.category == "launch" else ():
             if argument.memory and argument.dtype is not None and _overlap(argument.memory, memory):
                 yield argument.dtype, "kernel"
-        if each.host_array and any(
-            _overlap(trace.objects.memory(used.memory), memory) for used in each.accesses
-        ):
+        if each.host_array and any(_overlap(trace.objects.memory(used.memory), memory) for used in each.accesses):
             yield each.host_array.dtype, "host"
         if place == 0 and memory.host_array:
             yield memory.host_array.dtype, "host"
@@ -94,18 +92,12 @@ def layout(trace: Trace, memory: Memory, call: Call | None = None) -> Layout:
     if memory.kind == "image":
         width, height, depth = image_region(memory.facts)
         pitch = memory.extent.row_pitch // dtype.itemsize
-        shape: tuple[int, ...] = (
-            (depth, height, width) if depth > 1 else (height, width) if height > 1 else (width,)
-        )
+        shape: tuple[int, ...] = (depth, height, width) if depth > 1 else (height, width) if height > 1 else (width,)
         return Layout(dtype, shape if pitch == width else (count,), source)
     grid: tuple[int, ...] = ()
     calls = list(_nearby(trace, memory, call))
     for array in memory.host_array, *(each.host_array for each in calls):
-        if (
-            array
-            and len(array.shape) > 1
-            and math.prod(array.shape) * array.dtype.itemsize == count * dtype.itemsize
-        ):
+        if array and len(array.shape) > 1 and math.prod(array.shape) * array.dtype.itemsize == count * dtype.itemsize:
             if array.dtype.itemsize == dtype.itemsize:
                 return Layout(dtype, array.shape, source)
             if array.shape[-1] * array.dtype.itemsize == dtype.itemsize:

@@ -137,9 +137,7 @@ class History:
                     left.append((low, high))
                     continue
                 snapshot, begin = self._table[row], max(low, start)
-                pieces.append(
-                    Piece(begin, min(high, stop), snapshot if snapshot.known else None, begin - start)
-                )
+                pieces.append(Piece(begin, min(high, stop), snapshot if snapshot.known else None, begin - start))
                 left += [hole for hole in ((low, start), (stop, high)) if hole[0] < hole[1]]
             holes = left
             if not holes:
@@ -155,9 +153,7 @@ class History:
             starts = self._table.placed[1][batch] - origin
             stops = starts + self._table.size[batch]
             inside = (starts < size) & (stops > 0)
-            yield from zip(
-                batch[inside].tolist(), starts[inside].tolist(), stops[inside].tolist(), strict=True
-            )
+            yield from zip(batch[inside].tolist(), starts[inside].tolist(), stops[inside].tolist(), strict=True)
             end, step = end - step, step * 16
 
     def _overlapping(self, memory: Memory, offset: int, size: int, until: int | None = None) -> Column:
@@ -171,9 +167,7 @@ class History:
         marks = np.column_stack([table.digests[rows].view(np.int64), table.placed[1][rows], table.size[rows]])
         changed = np.append(True, (marks[1:] != marks[:-1]).any(axis=1))[: len(rows)]
         changed |= np.append(False, table.role[rows[:-1]] == Role.INITIAL)[: len(rows)]
-        return np.unique(
-            table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
-        )
+        return np.unique(table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]])
 
     def changes(self, memory: Memory, offset: int, size: int) -> Iterator[tuple[Snapshot, bytes | None]]:
         """Each snapshot that shows these few bytes changed, with their new value; None if not known."""
@@ -217,9 +211,7 @@ class History:
         virgin, last, current = np.ones(size, np.bool_), State([], size), None
         for row in self._overlapping(memory, offset, size, index).tolist():
             snapshot = self._table[row]
-            if (
-                snapshot.call == index and when == "before" and snapshot.role in STATES_AFTER
-            ) or not virgin.any():
+            if (snapshot.call == index and when == "before" and snapshot.role in STATES_AFTER) or not virgin.any():
                 break
             state = self._state(memory, snapshot.call, snapshot.role, offset, size)
             if snapshot.role == Role.INITIAL:
@@ -249,9 +241,7 @@ class History:
                 box = access.box
                 if access.writes and box.size != box.span:
                     base = self._trace.objects.extent(access.memory).origin + box.offset - origin
-                    rows = np.add.outer(
-                        np.arange(box.slices) * box.slice_pitch, np.arange(box.rows) * box.row_pitch
-                    )
+                    rows = np.add.outer(np.arange(box.slices) * box.slice_pitch, np.arange(box.rows) * box.row_pitch)
                     for at in (base + rows.ravel()).tolist():
                         virgin[max(at, 0) : max(at + box.width, 0)] = False
                     return True
@@ -276,8 +266,6 @@ class History:
         expected = self.expected(snapshot)
         for start in range(0, snapshot.size, 64 * CHUNK_SIZE):
             stop = start + 64 * CHUNK_SIZE
-            if (
-                (expected.read(start, stop) != snapshot.read(start, stop)) & expected.known(start, stop)
-            ).any():
+            if ((expected.read(start, stop) != snapshot.read(start, stop)) & expected.known(start, stop)).any():
                 return True
         return False

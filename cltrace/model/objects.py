@@ -90,7 +90,7 @@ class Memory(Object):
             ancestor, depth = ancestor.parent, depth + 1
         if ancestor:
             raise malformed("views nested too deeply")
-        extent = extent_of(self.id, self.kind, self.facts, self.parent and self.parent.extent)
+        extent = extent_of(self.id, self.kind, self.facts, self.parent.extent if self.parent else None)
         if extent.origin + extent.size > (self.root.size if self.parent else shapes.MAX_MEMORY):
             raise malformed("a memory object that does not fit its allocation")
         return extent
@@ -120,9 +120,7 @@ class Program(Object):
     @property
     def inputs(self) -> list[Program]:
         """The programs that it was linked from."""
-        return [
-            self._objects.program(each) for each in self.facts.get("input_programs", ()) if each < self.id
-        ]
+        return [self._objects.program(each) for each in self.facts.get("input_programs", ()) if each < self.id]
 
     @property
     def builds(self) -> list[Build]:

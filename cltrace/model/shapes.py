@@ -30,9 +30,7 @@ def conforms(value: Any, shape: Any) -> bool:
     if kind is tuple:
         return type(value) is tuple and len(value) == len(shape) and all(map(conforms, value, shape))
     if kind is dict:
-        return type(value) is dict and all(
-            conforms(each, shape.get(key, object)) for key, each in value.items()
-        )
+        return type(value) is dict and all(conforms(each, shape.get(key, object)) for key, each in value.items())
     return type(value) is kind and bool(value == shape)
 
 
@@ -67,9 +65,7 @@ _VALUE = Either(
 PARAMETERS: dict[str, Any] = {
     **dict.fromkeys(("queue", "memory", "context", "device", "program", "kernel", "sampler"), ID),
     **dict.fromkeys(("memories", "devices", "programs"), [ID]),
-    **dict.fromkeys(
-        ("map_flags", "mem_flags", "queue_flags", "device_type", "sampler_mode", "image_type"), SIZE
-    ),
+    **dict.fromkeys(("map_flags", "mem_flags", "queue_flags", "device_type", "sampler_mode", "image_type"), SIZE),
     "int": SIZE,
     "status": range(-(1 << 31), 1 << 31),
     "pointer": maybe((ID, SIZE)),
@@ -120,14 +116,10 @@ _LIMITS = {
 }
 DEVICE_PROPERTIES = {
     **dict.fromkeys(("name", "vendor", "version", "driver_version", "extensions", "opencl_c_version"), str),
-    **dict.fromkeys(
-        ("type", "address_bits", "max_mem_alloc_size", "global_mem_size", "local_mem_size"), SIZE
-    ),
+    **dict.fromkeys(("type", "address_bits", "max_mem_alloc_size", "global_mem_size", "local_mem_size"), SIZE),
     **dict.fromkeys(("max_work_group_size", "max_constant_buffer_size", "mem_base_addr_align"), SIZE),
     **dict.fromkeys(("svm_capabilities", "queue_properties", "double_fp_config", "max_compute_units"), SIZE),
-    **dict.fromkeys(
-        ("image2d_max_width", "image2d_max_height", "max_constant_args", "max_parameter_size"), SIZE
-    ),
+    **dict.fromkeys(("image2d_max_width", "image2d_max_height", "max_constant_args", "max_parameter_size"), SIZE),
     **dict.fromkeys(("image3d_max_width", "image3d_max_height", "image3d_max_depth"), SIZE),
     "max_work_item_sizes": [SIZE],
 }
@@ -181,7 +173,7 @@ FRAME = (str, int, str, bool, int, [str])
 STACK = (ID, [FRAME])
 THREAD = (ID, str)
 GAP = (maybe(INDEX), str, str)
-NOTE = (INDEX, {**dict.fromkeys(("refused", "skipped", "printf"), str), "implicit": bool})
+NOTE = (INDEX, {**dict.fromkeys(("refused", "skipped", "printf", "died"), str), "implicit": bool})
 REGION = (str, INDEX, INDEX)
 HEADER = {
     "id": str,

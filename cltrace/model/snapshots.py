@@ -75,9 +75,7 @@ class Snapshots:
         _check(table, references, chunks)
         columns = {**table, "first": np.cumsum(counts) - counts}
         key = table["index"] * 16 + np.clip(table["role"], 0, 15)
-        order: slice | NDArray[np.intp] = (
-            slice(None) if (key[1:] >= key[:-1]).all() else np.argsort(key, kind="stable")
-        )
+        order: slice | NDArray[np.intp] = slice(None) if (key[1:] >= key[:-1]).all() else np.argsort(key, kind="stable")
         if not tables.within(table["role"], 0, len(Role)):  # roles of a later version
             order = np.arange(len(key))[order]
             order = order[np.isin(table["role"][order], list(Role))]
@@ -93,9 +91,7 @@ class Snapshots:
         if memory and offset + size > self._objects.extent(memory).size:
             raise malformed(f"a snapshot that is larger than object {memory}")
         role, known = Role(self.role.item(row)), self.count.item(row) > 0
-        return Snapshot(
-            self, int(row), self.index.item(row), role, self.slot.item(row), memory, offset, size, known
-        )
+        return Snapshot(self, int(row), self.index.item(row), role, self.slot.item(row), memory, offset, size, known)
 
     def of_call(self, index: int, *roles: Role) -> list[Snapshot]:
         first, last = self.index.searchsorted((index, index + 1)).tolist()
@@ -144,9 +140,7 @@ def _check(table: Table, references: Column, chunks: ChunkStore) -> None:
         raise malformed("a snapshot of an impossible size")
     if not tables.within(table["index"], 0, 1 << 58) or not tables.within(table["slot"], 0, 1 << 16):
         raise malformed("a snapshot of a call or argument that can't exist")
-    if ((counts != 0) & (counts != (sizes + CHUNK_SIZE - 1) // CHUNK_SIZE)).any() or counts.sum() != len(
-        references
-    ):
+    if ((counts != 0) & (counts != (sizes + CHUNK_SIZE - 1) // CHUNK_SIZE)).any() or counts.sum() != len(references):
         raise malformed("a snapshot with the wrong number of chunks")
     if not tables.within(references, 0, len(chunks)):
         raise malformed("a reference to a chunk that does not exist")

@@ -12,9 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _SCALARS = {
-    "char": "i1", "short": "i2", "int": "i4", "long": "i8", "half": "f2", "float": "f4", "double": "f8",
-    "uchar": "u1", "ushort": "u2", "uint": "u4", "ulong": "u8", "bool": "u1",
-    "cfloat_t": "c8", "cdouble_t": "c16",  # pyopencl-complex.h makes these with nested macros
+    "char": "i1",
+    "short": "i2",
+    "int": "i4",
+    "long": "i8",
+    "half": "f2",
+    "float": "f4",
+    "double": "f8",
+    "uchar": "u1",
+    "ushort": "u2",
+    "uint": "u4",
+    "ulong": "u8",
+    "bool": "u1",
+    "cfloat_t": "c8",
+    "cdouble_t": "c16",  # pyopencl-complex.h makes these with nested macros
 }
 _VECTOR = re.compile(r"(?:atomic_)?([a-z_]+?)(2|3|4|8|16)?")
 _NOISE = re.compile(r"\b(?:const|volatile|restrict|signed|(?:__)?(?:global|local|constant|private))\b")
@@ -23,9 +34,7 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([^\n]{1,200})$", re
 _OPTION = re.compile(r"-D\s*(\w+)=(\S+)")
 _TYPEDEF = re.compile(r"\btypedef\s+([\w\s]{1,200}?)\s(\w+)\s*;")
 _ATTRIBUTE = r"((?:\s*__attribute__\s*\(\([^;{}]{0,100}?\)\))*)"
-_STRUCT = re.compile(
-    rf"\b(typedef\s+)?struct\b{_ATTRIBUTE}\s*(\w*)\s*\{{([^{{}}]*)\}}{_ATTRIBUTE}\s*(\w*){_ATTRIBUTE}"
-)
+_STRUCT = re.compile(rf"\b(typedef\s+)?struct\b{_ATTRIBUTE}\s*(\w*)\s*\{{([^{{}}]*)\}}{_ATTRIBUTE}\s*(\w*){_ATTRIBUTE}")
 _FIELD = re.compile(r"(.*?)(\w+)\s*((?:\[\s*\w+\s*\]\s*)*)", re.DOTALL)
 _MAX_DEPTH = 12
 _MAX_SIZE = 1 << 24
@@ -45,9 +54,7 @@ class _Struct(NamedTuple):
 
 def without_comments(source: str) -> str:
     """Lines keep their numbers."""
-    return _COMMENT.sub(
-        lambda found: found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n"), source
-    )
+    return _COMMENT.sub(lambda found: found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n"), source)
 
 
 def builtin_type(name: str) -> CType | None:
@@ -94,9 +101,7 @@ class SourceTypes:
         if len(meanings) != 1 or not depth:
             return None
         (meaning,) = meanings
-        return (
-            self.resolve(meaning, depth - 1) if isinstance(meaning, str) else self._struct(meaning, depth - 1)
-        )
+        return self.resolve(meaning, depth - 1) if isinstance(meaning, str) else self._struct(meaning, depth - 1)
 
     def _number(self, word: str) -> int | None:
         meanings = self._meanings.get(word, {word})
@@ -115,9 +120,7 @@ class SourceTypes:
                 shape = tuple(self._number(word) or 0 for word in re.findall(r"\w+", found[3]))
                 if not base or not 0 < base.dtype.itemsize * np.prod(shape, dtype=float) <= _MAX_SIZE:
                     return None
-                fields[found[2]] = CType(
-                    np.dtype((base.dtype, shape[:8])) if shape else base.dtype, base.alignment
-                )
+                fields[found[2]] = CType(np.dtype((base.dtype, shape[:8])) if shape else base.dtype, base.alignment)
         return fields
 
     def _struct(self, struct: _Struct, depth: int) -> CType | None:

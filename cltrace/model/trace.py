@@ -75,10 +75,10 @@ class Trace:
         self.damage: list[str] = [*self.header.get("lost", ()), *records.damage]
         self._verified = False
         self.objects = Objects(records.listed("objects"))
-        self.chunks = ChunkStore(records, lender.chunks if lender else None)
-        self.calls = Calls(self)
+        self.chunks: ChunkStore = ChunkStore(records, lender.chunks if lender else None)
+        self.calls: Calls = Calls(self)
         references = records.tables["references"]["chunk"]
-        self.snapshots = Snapshots(records.tables["snapshots"], references, self.chunks, self.objects)
+        self.snapshots: Snapshots = Snapshots(records.tables["snapshots"], references, self.chunks, self.objects)
         self.history = History(self)
         self._stacks: dict[int, tuple[Frame, ...]] = {}
         for column, kinds in (
@@ -211,9 +211,7 @@ class Trace:
 
     @cached_property
     def _raw_stacks(self) -> dict[int, Any]:
-        return dict(
-            shapes.checked(each, (shapes.ID, tuple), "a stack") for each in self.records.listed("stacks")
-        )
+        return dict(shapes.checked(each, (shapes.ID, tuple), "a stack") for each in self.records.listed("stacks"))
 
     def stack(self, number: int) -> tuple[Frame, ...]:
         if number not in self._stacks:
@@ -250,9 +248,7 @@ class Trace:
     @cached_property
     def stored_gaps(self) -> list[Gap]:
         """The gaps that the recorder knew of itself."""
-        return [
-            Gap(self.find(index), kind, message) for index, kind, message in self._listed("gaps", shapes.GAP)
-        ]
+        return [Gap(self.find(index), kind, message) for index, kind, message in self._listed("gaps", shapes.GAP)]
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -275,9 +271,7 @@ class Trace:
         ended, calls = self.header.get("ended", {}), self.calls
         in_flight = list(calls.where(~calls.returned))[-_MAX_IN_FLIGHT:]
         if not ended or ended.get("abrupt"):
-            commands = np.array([function.is_command for function in calls.functions], np.bool_)[
-                calls.function
-            ]
+            commands = np.array([function.is_command for function in calls.functions], np.bool_)[calls.function]
             unfinished = np.flatnonzero(commands & calls.returned & ~calls.completed & (calls.status == 0))
             last_done = np.zeros(len(calls), np.int64)
             for queue in np.unique(calls.queue[unfinished])[:_MAX_IN_FLIGHT].tolist():
@@ -286,12 +280,8 @@ class Trace:
                     last_done[calls.queue == queue] = done[-1]
             unfinished = unfinished[unfinished >= last_done[unfinished]]
             oldest = unfinished[np.unique(calls.queue[unfinished], return_index=True)[1]]
-            in_flight = [
-                calls[position] for position in np.sort(oldest)[:_MAX_IN_FLIGHT].tolist()
-            ] + in_flight
-        return Ending(
-            ended.get("exit"), ended.get("signal"), ended.get("timeout"), ended.get("traceback"), in_flight
-        )
+            in_flight = [calls[position] for position in np.sort(oldest)[:_MAX_IN_FLIGHT].tolist()] + in_flight
+        return Ending(ended.get("exit"), ended.get("signal"), ended.get("timeout"), ended.get("traceback"), in_flight)
 
 
 def open(path: str | os.PathLike[str]) -> Trace:

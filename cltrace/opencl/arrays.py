@@ -19,9 +19,7 @@ def encode_dtype(dtype: np.dtype[Any]) -> Any:
     if dtype.subdtype:
         return encode_dtype(dtype.subdtype[0]), dtype.subdtype[1]
     if dtype.names and dtype.fields:
-        fields = tuple(
-            (name, encode_dtype(dtype.fields[name][0]), dtype.fields[name][1]) for name in dtype.names
-        )
+        fields = tuple((name, encode_dtype(dtype.fields[name][0]), dtype.fields[name][1]) for name in dtype.names)
         return dtype.itemsize, fields, "struct"
     return dtype.str if _SIMPLE.fullmatch(dtype.str) else f"|V{dtype.itemsize}"
 

@@ -78,9 +78,7 @@ def pixel_type(image_format: Sequence[int]) -> tuple[np.dtype[Any], int]:
 
 def image_region(facts: Mapping[str, Any]) -> tuple[int, int, int]:
     """The whole image as a region: an array's layers take the first axis that its images lack."""
-    width, height, depth, layers = (
-        facts[f"image_{key}"] for key in ("width", "height", "depth", "array_size")
-    )
+    width, height, depth, layers = (facts[f"image_{key}"] for key in ("width", "height", "depth", "array_size"))
     return {
         ImageType.IMAGE2D: (width, height, 1),
         ImageType.IMAGE3D: (width, height, depth),
@@ -94,9 +92,7 @@ def host_pixels(facts: Mapping[str, Any], region: Sequence[int], row_pitch: int,
     dtype, channels = pixel_type(facts["image_format"])
     if facts["image_type"] == ImageType.IMAGE1D_ARRAY:
         row_pitch, slice_pitch = slice_pitch or row_pitch, 0
-    return Box.pitched(
-        (0, 0, 0), (region[0] * dtype.itemsize * channels, *region[1:]), row_pitch, slice_pitch
-    )
+    return Box.pitched((0, 0, 0), (region[0] * dtype.itemsize * channels, *region[1:]), row_pitch, slice_pitch)
 
 
 def extent_of(identity: int, kind: str, facts: Mapping[str, Any], parent: Extent | None) -> Extent:

@@ -70,9 +70,7 @@ class ChunkStore:
             try:
                 self._file.stored(self._file.frame(at))
             except TraceError:
-                lost.append(
-                    f"the frame at byte {at:,} is damaged, and {count} chunks of buffer contents are lost"
-                )
+                lost.append(f"the frame at byte {at:,} is damaged, and {count} chunks of buffer contents are lost")
             if progress:
                 progress(done + 1, len(places))
         return lost

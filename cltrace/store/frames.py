@@ -109,9 +109,7 @@ class FrameFile:
             self._file = path.open("rb", buffering=0)
             self.size = self._file.seek(0, 2)
         except OSError as error:
-            raise TraceError(
-                f"Can't read {path}: {error.strerror}. Give the path of a .cltrace file."
-            ) from None
+            raise TraceError(f"Can't read {path}: {error.strerror}. Give the path of a .cltrace file.") from None
         self._lock = threading.Lock()
         start = self.read(0, min(self.size, PREAMBLE.size))
         if len(start) < PREAMBLE.size or not start.startswith(MAGIC):

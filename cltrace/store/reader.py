@@ -71,9 +71,7 @@ class Records:
     def _take(self, path: Path, frame: Frame) -> None:
         if frame.kind != frames.RECORDS:
             if frame.kind != frames.DATA and frame.flags & frames.REQUIRED:
-                raise TraceError(
-                    f"{path} needs frames of kind {frame.kind!r}, which are new. Upgrade cltrace."
-                )
+                raise TraceError(f"{path} needs frames of kind {frame.kind!r}, which are new. Upgrade cltrace.")
             return
         records = frames.unpack(self.file.payload(frame))
         if not isinstance(records, dict):

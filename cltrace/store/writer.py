@@ -82,9 +82,7 @@ class TraceWriter:
         function = FUNCTIONS[name]
         values = [args[param] for param in function.params]
         kernel = 0 if function.subject is None else values[function.subject]
-        self.add_call(
-            index, FUNCTION_NUMBERS[name], thread, stack, start, args.get("command_queue", 0), kernel, values
-        )
+        self.add_call(index, FUNCTION_NUMBERS[name], thread, stack, start, args.get("command_queue", 0), kernel, values)
 
     def add_snapshot(
         self, index: int, role: int, slot: int, memory: int, offset: int, size: int, chunks: Sequence[int]
@@ -145,9 +143,7 @@ class TraceWriter:
 
     def flush(self) -> None:
         self._write_data()
-        records: dict[str, Any] = {
-            name: tables.encode(name, rows) for name, rows in self.rows.items() if rows
-        }
+        records: dict[str, Any] = {name: tables.encode(name, rows) for name, rows in self.rows.items() if rows}
         records.update({name: _array_of(packed) for name, packed in self._lists.items()})
         if self._args:
             records["args"] = _array_of(self._args)

@@ -1,0 +1,54 @@
+"""What to change in a replay."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cltrace.model.call import Call
+
+Launches = int | str  # one launch by its index, or all launches of a kernel by its name
+
+
+@dataclass(frozen=True)
+class Edits:
+    """These come from the user, so the allow-list for a trace's build options does not apply."""
+
+    sources: Mapping[int, str] = field(default_factory=dict)  # by program id
+    options: Mapping[int, str] = field(default_factory=dict)  # by program id, in place of the recorded ones
+    extra_options: str = ""  # added to every build
+    preamble: str = ""  # put before every source, without moving its line numbers
+    arguments: Mapping[Launches, Mapping[int, Any]] = field(default_factory=dict)  # by slot, as in a trace
+    local_sizes: Mapping[Launches, tuple[int, ...] | None] = field(default_factory=dict)
+    serialise: bool = False  # finish each command before the next
+
+    def launch_args(self, call: Call) -> Mapping[str, Any]:
+        """A launch's arguments with these edits."""
+        args = dict(call.args)
+        for key in call.kernel.name if call.kernel else "", call.index:
+            changed = self.arguments.get(key, {})
+            args["kernel_args"] = tuple(changed.get(slot, raw) for slot, raw in enumerate(args["kernel_args"]))
+            args["local_work_size"] = self.local_sizes.get(key, args["local_work_size"])
+        return args
+
+    def described(self) -> list[str]:
+        def launches(key: Launches) -> str:
+            return f"call {key}" if isinstance(key, int) else f"kernel {key}"
+
+        return [
+            *(f"the source of program {program} was replaced" for program in self.sources),
+            *(f"program {program} was built with {options!r}" for program, options in self.options.items()),
+            *([f"every build also had {self.extra_options!r}"] if self.extra_options else []),
+            *([f"every source began with {self.preamble!r}"] if self.preamble else []),
+            *(
+                f"argument {slot} of {launches(key)} was replaced"
+                for key, slots in self.arguments.items()
+                for slot in slots
+            ),
+            *(
+                f"{launches(key)} ran in groups of {' × '.join(map(str, size)) if size else 'any size'}"
+                for key, size in self.local_sizes.items()
+            ),
+            *(["each command was finished before the next"] if self.serialise else []),
+        ]

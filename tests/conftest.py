@@ -1,0 +1,65 @@
+"""Every test sees the same two real drivers, PoCL and Oclgrind from the `cpu` extra, whatever the machine has."""
+
+import hashlib
+import os
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.running import POCL, record
+
+# The wheels' loader always adds their own drivers to those in this folder, which has none.
+os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parent / "support")
+os.environ["PYOPENCL_CTX"] = POCL
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PRELUDE = """\
+import numpy as np, pyopencl as cl
+ctx = cl.create_some_context(interactive=False); queue = cl.CommandQueue(ctx); mf = cl.mem_flags
+"""
+
+
+@pytest.fixture(scope="session")
+def quirks(tmp_path_factory):
+    """`quirks("late-args")` gives the environment in which a sound driver has that fault."""
+    library = tmp_path_factory.mktemp("quirks") / "libquirks.so"
+    source = Path(__file__).parent / "support" / "quirks.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-O2", "-o", library, source, "-lpthread"], check=True)
+    return lambda *names: {"OPENCL_LAYERS": str(library), "CL_QUIRKS": ",".join(names)}
+
+
+@pytest.fixture(scope="session")
+def script(tmp_path_factory):
+    """Writes a program that starts with `np`, `cl`, `ctx`, `queue` and `mf`, and gives its path."""
+    folder = tmp_path_factory.mktemp("scripts")
+
+    def write(text):
+        path = folder / f"app_{hashlib.sha1(text.encode()).hexdigest()[:8]}.py"
+        path.write_text(PRELUDE + textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory, quirks):
+    """The path of a program's trace. Each is recorded once, so tests must not change it."""
+    traces = {}
+
+    def trace_of(program, *args, quirk=None, device=POCL, flags=()):
+        key = program, args, quirk, device, tuple(flags)
+        if key not in traces:
+            path = tmp_path_factory.mktemp("trace") / f"{Path(program).stem}.cltrace"
+            env = {"PYOPENCL_CTX": device, **(quirks(quirk) if quirk else {})}
+            done = record(path, program, *args, flags=flags, env=env)
+            assert path.exists(), done.stderr
+            traces[key] = path
+        return traces[key]
+
+    return trace_of

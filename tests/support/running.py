@@ -1,0 +1,44 @@
+"""Runs programs and the `cltrace` command as a user would, on the drivers of the `cpu` extra."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+POCL, OCLGRIND = "portable", "oclgrind"
+
+
+def run(*command, env=None, timeout=120, **options):
+    return subprocess.run(
+        list(map(str, command)),
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
+    )
+
+
+def cli(*args, **options):
+    done = run(sys.executable, "-m", "cltrace", *args, **options)
+    assert args[0] == "record" or "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def cli_json(*args, **options):
+    done = cli(*args, "--json", **options)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def record(output, program, *args, flags=(), **options):
+    """`program` is a path, absolute or inside tests/programs."""
+    return cli("record", "-o", output, *flags, sys.executable, PROGRAMS / program, *args, **options)
+
+
+def assert_one_line(done, *words):
+    """How bad input is refused."""
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done
+    assert all(word in done.stderr for word in words), done.stderr
