@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from cltrace.errors import CltraceError, NotRecordedError, TraceError
 
 if TYPE_CHECKING:
+    from cltrace.checks import Finding as Finding
+    from cltrace.checks import check as check
     from cltrace.model.call import Call as Call
     from cltrace.model.objects import Memory as Memory
     from cltrace.model.trace import Trace as Trace
@@ -24,6 +26,8 @@ _HOMES = {
     "Trace": "cltrace.model.trace",
     "Call": "cltrace.model.call",
     "Memory": "cltrace.model.objects",
+    "check": "cltrace.checks",
+    "Finding": "cltrace.checks",
 }
 __all__ = ["CltraceError", "NotRecordedError", "TraceError"]
 __all__ += _HOMES

@@ -19,6 +19,7 @@ from cltrace.model.calls import Calls
 from cltrace.model.device import Device
 from cltrace.model.history import History, When
 from cltrace.model.objects import MEMORY_KINDS, Kernel, Memory, Objects, Program, Queue
+from cltrace.model.order import Order
 from cltrace.model.snapshots import Snapshots
 from cltrace.store.chunks import ChunkStore
 from cltrace.store.frames import DamagedError, malformed
@@ -80,6 +81,7 @@ class Trace:
         references = records.tables["references"]["chunk"]
         self.snapshots: Snapshots = Snapshots(records.tables["snapshots"], references, self.chunks, self.objects)
         self.history = History(self)
+        self.order = Order(self)
         self._stacks: dict[int, tuple[Frame, ...]] = {}
         for column, kinds in (
             (self.calls.queue, ("queue",)),

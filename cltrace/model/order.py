@@ -1,0 +1,212 @@
+"""Which commands are sure to finish before which others start, on any conforming driver.
+
+Two things order commands. The device does, through in-order queues, barriers and wait lists: each command has a
+vector clock for that. The host does, when it learns that one command is over before it lets another go. Threads
+count as one host, since their locks are not recorded.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cltrace.store.tables import Column
+
+if TYPE_CHECKING:
+    from cltrace.model.call import Call
+    from cltrace.model.trace import Trace
+
+# A clock says, for each lane, up to which position its commands are over. A queue's id is a lane, and so is each
+# chain of dependent commands in an out-of-order queue, under the complement of its first position.
+Clock = dict[int, int]
+_HELD = 0  # not a lane: the position at which the host let the command go by setting a user event
+_FOREIGN = 1 << 40  # a lane of all commands: native code's events may stand for any of them
+_MAX_LANES = 64  # past this, old chains merge into their queue's lane, which can only hide a race
+_MARKER, _BARRIER = "clEnqueueMarkerWithWaitList", "clEnqueueBarrierWithWaitList"
+
+
+class Order:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    @cached_property
+    def commands(self) -> NDArray[np.bool_]:
+        """Which calls put work in a queue."""
+        calls = self._trace.calls
+        is_command = np.array([function.is_command for function in calls.functions], np.bool_)
+        commands: NDArray[np.bool_] = is_command[calls.function] & (calls.status == 0) & (calls.queue > 0)
+        return commands
+
+    @cached_property
+    def serial(self) -> bool:
+        """Whether all commands are in one in-order queue."""
+        queues = np.unique(self._trace.calls.queue[self.commands]).tolist()
+        return len(queues) < 2 and not any(self._trace.objects.queue(each).out_of_order for each in queues)
+
+    @cached_property
+    def _walk(self) -> _Walk:
+        return _Walk(self._trace, self.commands)
+
+    def before(self, first: Call, second: Call) -> bool:
+        """Whether `first` is over when `second` starts. A call that is no command takes effect as it is made."""
+        if not self.commands[first.position]:
+            return first.position < second.position or first.position < self._held(second.position)
+        return self.before_at(first.position, second.position)
+
+    def ordered(self, one: Call, other: Call) -> bool:
+        """False if the two may run at once, or in either order."""
+        return one == other or self.before(one, other) or self.before(other, one)
+
+    def before_at(self, first: int, second: int) -> bool:
+        """`before`, for the positions of a command and a call."""
+        if self.serial and self.commands[second]:
+            return first < second
+        walk = self._walk
+        clock = walk.clocks.get(second, {})
+        if walk.known[first] <= max(second, clock.get(_HELD, -1)):
+            return True
+        queue = walk.queues[first]
+        if queue == walk.queues[second] and queue not in walk.out_of_order and self.commands[second]:
+            return first < second
+        return any(first <= clock.get(lane, -1) for lane in (queue, walk.chains.get(first, queue), _FOREIGN))
+
+    def _held(self, position: int) -> int:
+        return -1 if self.serial else self._walk.clocks.get(position, {}).get(_HELD, -1)
+
+    @cached_property
+    def known_over(self) -> Column:
+        """For each command, the position of the first call made once the host knew that it was over.
+
+        More than the number of calls if the host never learned.
+        """
+        return np.array(self._walk.known, np.int64)
+
+
+class _Walk:
+    """One pass over the commands and waits."""
+
+    def __init__(self, trace: Trace, commands: NDArray[np.bool_]) -> None:
+        calls = self._calls = trace.calls
+        self._never = len(calls) + 1
+        self.queues: list[int] = calls.queue.tolist()
+        self.out_of_order = {queue.id for queue in trace.queues if queue.out_of_order}
+        self.clocks: dict[int, Clock] = {}
+        self.chains: dict[int, int] = {}
+        self.known = [self._never] * len(calls)
+        self._tails: dict[int, int] = {}  # each chain's last command
+        self._floors: defaultdict[int, Clock] = defaultdict(dict)  # what each queue's next command inherits
+        self._pending: defaultdict[int, deque[int]] = defaultdict(deque)
+        self._user_events = {call.index: self._never - 1 for call in calls.of("clCreateUserEvent")}
+        self._user_events.update(
+            (call.args["event"], call.position) for call in calls.of("clSetUserEventStatus") if call.ok
+        )
+        self._parsed: dict[int, tuple[Any, bool]] = {}
+        self._starts = np.maximum.accumulate(calls.start) if calls.thread.any() else None
+        positions = np.flatnonzero(commands | (calls.mask("wait") & calls.returned & (calls.status == 0)))
+        columns = positions, calls.signatures[positions], calls.function[positions], commands[positions]
+        for position, signature, function, is_command in zip(*(each.tolist() for each in columns), strict=True):
+            events, blocks = self._parsed.get(signature) or self._parse(position, signature)
+            if is_command:
+                self._enqueue(position, calls.functions[function].name, events)
+                if blocks and calls.returned[position]:
+                    self._learn(position, self._after(position))
+            elif self.queues[position]:
+                queue = self.queues[position]
+                for each in tuple(self._pending[queue]) if queue in self.out_of_order else ():
+                    self._learn(position, self.clocks[each])
+                self._learn(position, {**self._floors[queue], queue: position})
+            else:
+                for clock in self._awaited(position, events):
+                    self._learn(position, clock)
+
+    def _parse(self, position: int, signature: int) -> tuple[Any, bool]:
+        call = self._calls[position]
+        args = call.args
+        events = (args["event"],) if "event" in args else args.get("event_wait_list", args.get("event_list", ()))
+        if len(self._parsed) > 1 << 14:
+            self._parsed.clear()
+        self._parsed[signature] = events, call.blocks
+        return events, call.blocks
+
+    def _after(self, position: int) -> Clock:
+        """What is over once that command is."""
+        return {**self.clocks[position], self.chains.get(position, self.queues[position]): position}
+
+    def _position(self, index: int | None) -> int:
+        indices = self._calls.indices
+        if index is None or index > indices.item(-1):
+            return -1
+        if indices.item(-1) == len(indices) - 1:
+            return index
+        position = int(indices.searchsorted(index))
+        return position if indices.item(position) == index else -1
+
+    def _awaited(self, position: int, events: Iterable[int | None]) -> Iterable[Clock]:
+        for event in events:
+            if event is None:
+                yield {_FOREIGN: position - 1}
+            elif event in self._user_events:
+                yield {_HELD: self._user_events[event]}
+            elif (source := self._position(event)) in self.clocks:
+                yield self._after(source)
+
+    def _enqueue(self, position: int, name: str, events: Any) -> None:
+        queue = self.queues[position]
+        clock = self._floors[queue]
+        in_order = queue not in self.out_of_order
+        if events:
+            clock = self._merged([clock, *self._awaited(position, events)])
+        elif not in_order and name in (_MARKER, _BARRIER):
+            # Earlier ones are over, or are covered by the clock of the marker that `_tails` has for the queue.
+            since = self._tails.get(queue, -1)
+            recent = []
+            for each in reversed(self._pending[queue]):
+                if each < since:
+                    break
+                recent.append(self.clocks[each])
+            clock = self._merged([clock, *recent, {queue: position - 1}])
+            self._tails[queue] = position
+        self.clocks[position] = clock
+        self._pending[queue].append(position)
+        if in_order:
+            self._floors[queue] = clock
+            return
+        sources = (each for each in map(self._position, events) if each in self.chains and self.queues[each] == queue)
+        chain = next((self.chains[each] for each in sources if self._tails[self.chains[each]] == each), ~position)
+        self.chains[position], self._tails[chain] = chain, position
+        self._pending[chain].append(position)
+        if name == _BARRIER:
+            self._floors[queue] = self._after(position)
+
+    def _merged(self, clocks: Iterable[Clock]) -> Clock:
+        merged: Clock = {}
+        for clock in clocks:
+            for lane, position in clock.items():
+                if position > merged.get(lane, -1):
+                    merged[lane] = position
+        chains = [lane for lane in merged if lane < 0]
+        if len(chains) > _MAX_LANES:
+            for lane in sorted(chains, key=merged.__getitem__)[: -_MAX_LANES // 2]:
+                queue = self.queues[~lane]
+                merged[queue] = max(merged.get(queue, -1), merged[lane])
+        for lane in chains:
+            if merged[lane] <= merged.get(self.queues[~lane], -1):
+                del merged[lane]
+        return merged
+
+    def _learn(self, position: int, clock: Clock) -> None:
+        """The call at `position` told the host that all this is over. Other threads learn when it returns."""
+        moment = position + 1
+        if self._starts is not None:
+            moment = max(moment, int(self._starts.searchsorted(self._calls.end[position])))
+        for lane, last in clock.items():
+            for each in self._floors if lane == _FOREIGN else (lane,):
+                pending = self._pending.get(each)
+                while pending and pending[0] <= last:
+                    over = pending.popleft()
+                    self.known[over] = min(self.known[over], moment)
