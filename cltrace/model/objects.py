@@ -139,6 +139,11 @@ class Build(Object):
         return str(self.facts["options"])
 
     @property
+    def headers(self) -> list[Program]:
+        """The programs that clCompileProgram was given as headers."""
+        return [self._objects.program(each) for each in self.facts.get("input_headers", ())]
+
+    @property
     def log(self) -> str:
         return "\n".join(dict.fromkeys(log.strip() for _, log in self.facts.get("logs", ()) if log.strip()))
 
