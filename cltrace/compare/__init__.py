@@ -1,0 +1,21 @@
+"""Compares two traces, and finds the first command whose status or output differs."""
+
+from cltrace.compare.elements import Difference, judge
+from cltrace.compare.pattern import describe_pattern
+from cltrace.compare.reruns import Rerunner, StoredReruns
+from cltrace.compare.results import Change, Comparison, Counts, Divergence, Outcome
+from cltrace.compare.tolerance import Tolerance
+
+__all__ = [
+    "Change",
+    "Comparison",
+    "Counts",
+    "Difference",
+    "Divergence",
+    "Outcome",
+    "Rerunner",
+    "StoredReruns",
+    "Tolerance",
+    "describe_pattern",
+    "judge",
+]

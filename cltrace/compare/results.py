@@ -1,0 +1,247 @@
+"""What a comparison found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cltrace.compare.elements import Difference
+from cltrace.compare.tolerance import Tolerance
+from cltrace.model.call import NOWHERE, Call
+from cltrace.model.describe import type_name
+from cltrace.model.device import Device
+from cltrace.model.objects import Memory
+from cltrace.model.trace import Trace
+from cltrace.store.tables import Column
+from cltrace.text import counted
+
+Verdict = Literal["match", "diverged", "inconclusive"]
+Reason = Literal["data", "status", "crash", "timeout"]
+
+
+class Outcome(IntEnum):
+    """Of a snapshot. A command's is the highest of its snapshots'."""
+
+    NONE = 0  # the call has no output, or the comparison stopped before it
+    IDENTICAL = 1
+    ROUNDING = 2
+    DRIFT = 3  # beyond tolerance only because its inputs already differed by rounding
+    NONDETERMINISTIC = 4
+    NOT_COMPARED = 5
+    WRONG = 6
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass
+class Counts:
+    """Of snapshots. Rounding, drift and nondeterministic ones are among those compared."""
+
+    compared: int = 0
+    rounding: int = 0
+    drift: int = 0
+    nondeterministic: int = 0
+    not_compared: int = 0
+
+
+@dataclass
+class Divergence:
+    """`call` and `memory` are the first trace's, and `other` is the second's call."""
+
+    call: Call
+    other: Call
+    reason: Reason
+    message: str  # the pattern, or the two statuses
+    memory: Memory | None = None
+    arg: str | None = None
+    slot: int | None = None
+    difference: Difference | None = None
+    offset: int | None = None  # of the first element beyond tolerance, in bytes from the buffer's start
+    shape: tuple[int, ...] = ()  # of the elements that were compared
+    start: int = 0  # the buffer's element that is the first of those
+    notes: list[str] = field(default_factory=list)
+    log: str = ""  # of a build that failed
+
+    @property
+    def count(self) -> int | None:
+        return self.difference.count if self.difference else None
+
+    @property
+    def where(self) -> str:
+        """`call 41, kernel blur, argument out`."""
+        what = f"argument {self.arg}" if self.arg else self.memory and self.memory.name
+        return ", ".join(filter(None, (call_words(self.call), what)))
+
+    def to_json(self) -> dict[str, Any]:
+        difference = self.difference
+        return {
+            **self.call.place(),
+            "reason": self.reason,
+            "arg": self.arg,
+            "buffer": self.memory and {"id": self.memory.id, "name": self.memory.name},
+            "dtype": difference and type_name(difference.dtype),
+            "offset": self.offset,
+            "count": self.count,
+            "message": self.message,
+            "other_index": self.other.index,
+            "status": [self.call.status_name, self.other.status_name],
+            "error": difference and difference.error,
+            "samples": [
+                {"element": self.start + each.element, "a": each.a, "b": each.b}
+                for each in (difference.samples if difference else ())
+            ],
+            "notes": self.notes,
+            "log": self.log or None,
+        }
+
+
+class Change(NamedTuple):
+    """How two separate recordings differ, besides their data. Of a run of calls, these are the first."""
+
+    kind: str  # added, removed, argument, source, options, device, program
+    message: str
+    call: Call | None = None
+    other: Call | None = None
+    detail: str = ""  # a unified diff
+
+    def to_json(self) -> dict[str, Any]:
+        named = self.call or self.other
+        return {
+            **(named.place() if named else NOWHERE),
+            "other_index": self.other and self.other.index,
+            "kind": self.kind,
+            "message": self.message,
+            "detail": self.detail or None,
+        }
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    """`partners`, `outcomes` and `errors` have a row for each of `a.calls`."""
+
+    a: Trace
+    b: Trace
+    tolerance: Tolerance
+    past_first: bool
+    within: range | None
+    partners: Column  # the position of the same call in b, or -1
+    outcomes: NDArray[np.int8]  # each an Outcome
+    errors: NDArray[np.float64]  # the largest `Difference.error` of its outputs; 0 where they are identical
+    counts: Counts = field(default_factory=Counts)
+    divergences: list[Divergence] = field(default_factory=list)  # one for each wrong command
+    remarks: dict[int, str] = field(default_factory=dict)  # by index: why it is not compared or nondeterministic
+    doubts: list[str] = field(default_factory=list)  # what rules out a match, with no command to blame
+    changes: list[Change] = field(default_factory=list)
+    memories: dict[int, int] = field(default_factory=dict)  # a's ids to b's, where they differ
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.sentence}>"
+
+    @property
+    def first(self) -> Divergence | None:
+        return self.divergences[0] if self.divergences else None
+
+    @property
+    def verdict(self) -> Verdict:
+        return "diverged" if self.divergences else "inconclusive" if self.doubts else "match"
+
+    @property
+    def exit_status(self) -> int:
+        return {"match": 0, "diverged": 1, "inconclusive": 2}[self.verdict]
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What reports call the two traces."""
+        return ("the recording", "the replay") if replays(self.b, self.a) else ("A", "B")
+
+    @property
+    def device(self) -> Device | None:
+        """The second trace's."""
+        return self.b.devices[0] if self.b.devices else None
+
+    def outcome(self, call: Call | int) -> Outcome:
+        """Of one of a's calls, or its index."""
+        return Outcome(self.outcomes.item(self._own(call).position))
+
+    def error(self, call: Call | int) -> float:
+        return self.errors.item(self._own(call).position)
+
+    def partner(self, call: Call | int) -> Call | None:
+        """The same call in b."""
+        position = self.partners.item(self._own(call).position)
+        return self.b.calls[position] if position >= 0 else None
+
+    def counterpart(self, memory: Memory) -> Memory | None:
+        """The same memory object in b."""
+        found = self.b.objects.get(self.memories.get(memory.id, memory.id))
+        return found if isinstance(found, Memory) else None
+
+    def _own(self, call: Call | int) -> Call:
+        return call if isinstance(call, Call) else self.a.call(call)
+
+    def launch_errors(self) -> tuple[Column, NDArray[np.float64]]:
+        """The indices of the launches that were compared, and the size of each one's error."""
+        chosen = self.a.calls.mask("launch") & ~np.isin(self.outcomes, (Outcome.NONE, Outcome.NOT_COMPARED))
+        return self.a.calls.indices[chosen], self.errors[chosen]
+
+    @property
+    def sentence(self) -> str:
+        counts = self.counts
+        if self.first:
+            more = len(self.divergences) - 1
+            rest = f" {counted(more, 'more command diverges', 'more commands diverge')}." if more else ""
+            return f"Diverged at {self.first.where}: {self.first.message}.{rest}"
+        qualifiers = [
+            f"{counted(number, *words)}"
+            for number, *words in (
+                (counts.rounding, "differs by rounding", "differ by rounding"),
+                (counts.drift, "has drifted past tolerance", "have drifted past tolerance"),
+                (counts.nondeterministic, "is nondeterministic", "are nondeterministic"),
+            )
+            if number
+        ]
+        text = f"{counted(counts.compared, 'snapshot')} compared"
+        text += f", of which {', '.join(qualifiers)}" if qualifiers else ", all identical" * bool(counts.compared)
+        text += f"; {counts.not_compared:,} not compared" * bool(counts.not_compared)
+        return f"Inconclusive: {self.doubts[0]}. {text}." if self.doubts else f"Match: {text}."
+
+    def to_json(self) -> dict[str, Any]:
+        divergences = [each.to_json() for each in self.divergences]
+        replay = self.b.header.get("replay", {})
+        listed = np.flatnonzero(self.outcomes > (Outcome.NONE if self.past_first else Outcome.WRONG))
+        return {
+            "verdict": self.verdict,
+            "message": self.sentence,
+            "device": self.device and self.device.to_json(),
+            "recorded_device": self.a.devices[0].to_json() if self.a.devices else None,
+            **vars(self.counts),
+            "first": divergences[0] if divergences else None,
+            "divergences": divergences,
+            "doubts": self.doubts,
+            "adaptations": replay.get("adaptations", ()),
+            "edits": replay.get("edits", ()),
+            "changes": [each.to_json() for each in self.changes],
+            "commands": [self._command_json(self.a.calls[at]) for at in listed.tolist()] if self.past_first else None,
+        }
+
+    def _command_json(self, call: Call) -> dict[str, Any]:
+        outcome, remark = self.outcome(call).label, self.remarks.get(call.index)
+        return {**call.place(), "outcome": outcome, "error": self.error(call), "message": remark}
+
+
+def replays(b: Trace, a: Trace) -> bool:
+    """Whether b is a replay of a."""
+    return "replay" in b.header and b.header["replay"].get("of") == a.header.get("id")
+
+
+def call_words(call: Call) -> str:
+    """`call 41, kernel blur` or `call 7, clEnqueueReadBuffer`."""
+    return f"call {call.index}, " + (
+        f"kernel {call.kernel.name}" if call.kernel and call.category == "launch" else call.name
+    )

@@ -1,0 +1,111 @@
+"""How far two floats may lie apart, and the size of a buffer's values that this depends on."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cltrace.errors import CltraceError
+
+Floats = NDArray[np.floating[Any]]
+
+_DEFAULTS = {2: (2e-3, 4e-3), 4: (1e-4, 1e-3), 8: (1e-10, 1e-9)}  # by a float's bytes: rtol, rms
+_SAMPLE = 1 << 12
+_OUTLIER = 8  # times the value that nine in ten distinct values stay below
+_MOST_DILUTION = 0.1
+_PEAK_ULPS = 8
+_SPUR = 4096  # how far an FFT's worst error lies above its median one
+_ROUND_NUMBER = re.compile(r"(\d\.\d0{4}|9\.9{3}\d\d)e.*")
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Floats agree if `|a - b| <= rtol * |a| + rms * typical size + atol`. None is the type's default."""
+
+    exact: bool = False
+    rtol: float | None = None
+    atol: float = 0.0
+    rms: float | None = None
+
+    def __post_init__(self) -> None:
+        given = [each for each in (self.rtol, self.rms, self.atol or None) if each is not None]
+        if not all(0 <= each < math.inf for each in given):
+            raise CltraceError("A tolerance must be a finite number, zero or more.")
+        if self.exact and given:
+            raise CltraceError("--exact allows no tolerance. Leave out either it or the tolerance options.")
+
+    def shares(self, dtype: np.dtype[Any]) -> tuple[float, float]:
+        """`rtol` and `rms` for one type of float."""
+        if self.exact:
+            return 0.0, 0.0
+        rtol, rms = _DEFAULTS[min(dtype.itemsize, 8)]
+        return rtol if self.rtol is None else self.rtol, rms if self.rms is None else self.rms
+
+    def describe(self, dtype: np.dtype[Any]) -> str:
+        rtol, rms = self.shares(dtype)
+        return (
+            "none"
+            if self.exact
+            else f"{rtol:g} × |value| + {rms:g} × typical size" + f" + {self.atol:g}" * bool(self.atol)
+        )
+
+
+class Scale(NamedTuple):
+    typical: float = 0.0
+    noise: float = 0.0  # what rounding at the buffer's peak leaves in all its other values
+
+
+class Survey:
+    """Finds the scale of floats that come a part at a time."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._epsilon = float(np.finfo(dtype).eps)
+        self._sizes: list[Floats] = []
+        self._errors: list[Floats] = []
+        self._peak = 0.0
+        self._seen = self._nonzero = 0
+
+    def add(self, a: Floats, b: Floats, among: int, parts: int) -> None:
+        """The values to be judged out of `among`, as one of so many `parts`."""
+        sizes = np.abs(a)
+        places = np.flatnonzero(np.isfinite(a) & np.isfinite(b) & ((a != 0) | (b != 0)))
+        self._seen += among
+        self._nonzero += len(places)
+        if not len(places):
+            return
+        self._peak = max(self._peak, float((sizes if len(places) == len(a) else sizes[places]).max()))
+        wanted = max(_SAMPLE // parts, 64)
+        if len(places) > wanted:  # a fixed stride could pick one lane or column only
+            places = places[(np.arange(wanted) * 0.6180339887498949 % 1 * len(places)).astype(np.intp)]
+        self._sizes.append(sizes[places].astype(np.float64))
+        self._errors.append(np.abs(a[places].astype(np.float64) - b[places]))
+
+    def scale(self) -> Scale:
+        if not self._sizes:
+            return Scale()
+        errors = np.sort(np.concatenate(self._errors))
+        typical = robust_rms(np.concatenate(self._sizes)) * max(math.sqrt(self._nonzero / self._seen), _MOST_DILUTION)
+        # Noise from a peak reaches most values, so a few wrong ones beside an outlier are not excused.
+        noise = min(_PEAK_ULPS * self._epsilon * self._peak, _SPUR * float(errors[(len(errors) - 1) // 2]))
+        return Scale(typical, 0.0 if _is_sentinel(self._peak) or self._epsilon > 1e-4 else noise)
+
+
+def robust_rms(sizes: Floats) -> float:
+    """Of finite magnitudes, without zeros and outliers. A sentinel counts once, however often it appears."""
+    sizes = sizes[sizes > 0]
+    if not len(sizes):
+        return 0.0
+    distinct = np.unique(sizes)
+    usual = float(distinct[(len(distinct) - 1) * 9 // 10])
+    shares = sizes[sizes / _OUTLIER <= usual] / usual
+    return usual * math.sqrt(float(np.mean(shares * shares)))
+
+
+def _is_sentinel(peak: float) -> bool:
+    """Whether it looks chosen rather than computed: 1e9, 999999, INT_MAX, FLT_MAX."""
+    return peak >= 1e15 or peak in (2.0**31, 2.0**32) or (peak >= 9e4 and bool(_ROUND_NUMBER.fullmatch(f"{peak:.5e}")))
