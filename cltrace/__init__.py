@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Any
 from cltrace.errors import CltraceError, NotRecordedError, TraceError
 
 if TYPE_CHECKING:
+    from cltrace.compare import Comparison as Comparison
+    from cltrace.compare import Tolerance as Tolerance
+    from cltrace.compare import diff as diff
     from cltrace.checks import Finding as Finding
     from cltrace.checks import check as check
     from cltrace.model.call import Call as Call
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
 __version__ = "1.0.0"
 
 _HOMES = {
+    "diff": "cltrace.compare",
+    "Tolerance": "cltrace.compare",
+    "Comparison": "cltrace.compare",
     "open": "cltrace.model.trace",
     "Trace": "cltrace.model.trace",
     "Call": "cltrace.model.call",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,13 @@ def duration(nanoseconds: float) -> str:
         if abs(nanoseconds) >= length:
             return f"{nanoseconds / length:.4g} {unit}"
     return f"{nanoseconds:.0f} ns"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A plain table's lines."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def jsonable(value: Any) -> Any:

@@ -36,7 +36,7 @@ class Outcome(IntEnum):
 
     @property
     def label(self) -> str:
-        return self.name.lower().replace("_", " ")
+        return "not replayable" if self is Outcome.NOT_COMPARED else self.name.lower()
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Divergence:
     @property
     def where(self) -> str:
         """`call 41, kernel blur, argument out`."""
-        what = f"argument {self.arg}" if self.arg else self.memory and self.memory.name
+        what = f"argument {self.arg}" if self.arg else self.memory.name if self.memory else ""
         return ", ".join(filter(None, (call_words(self.call), what)))
 
     def to_json(self) -> dict[str, Any]:
@@ -138,7 +138,8 @@ class Comparison:
     remarks: dict[int, str] = field(default_factory=dict)  # by index: why it is not compared or nondeterministic
     doubts: list[str] = field(default_factory=list)  # what rules out a match, with no command to blame
     changes: list[Change] = field(default_factory=list)
-    memories: dict[int, int] = field(default_factory=dict)  # a's ids to b's, where they differ
+    memories: dict[int, int] = field(default_factory=dict)  # a's ids to b's, in separate recordings
+    outside_writes: int = 0  # among those not compared
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.sentence}>"
@@ -181,6 +182,18 @@ class Comparison:
         """The same memory object in b."""
         found = self.b.objects.get(self.memories.get(memory.id, memory.id))
         return found if isinstance(found, Memory) else None
+
+    def remark(self, call: Call | int) -> str | None:
+        """Why it is nondeterministic or was not compared."""
+        call = self._own(call)
+        if call.index in self.remarks or self.outcome(call) != Outcome.NOT_COMPARED:
+            return self.remarks.get(call.index)
+        if call.category == "uncovered":
+            return "cltrace does not cover this call"
+        other = self.partner(call)
+        if other is None:
+            return f"it is not in {self.names[1]}"
+        return str(other.notes.get("skipped") or call.notes.get("skipped") or "a trace holds no data for it")
 
     def _own(self, call: Call | int) -> Call:
         return call if isinstance(call, Call) else self.a.call(call)
@@ -231,7 +244,7 @@ class Comparison:
         }
 
     def _command_json(self, call: Call) -> dict[str, Any]:
-        outcome, remark = self.outcome(call).label, self.remarks.get(call.index)
+        outcome, remark = self.outcome(call).label, self.remark(call)
         return {**call.place(), "outcome": outcome, "error": self.error(call), "message": remark}
 
 

@@ -123,6 +123,12 @@ class Calls:
         return starts, ends
 
     @cached_property
+    def durations(self) -> Column:
+        """How long each command ran on the device, in nanoseconds; 0 where not known."""
+        _, start, end = self._joined("completions", "start", "end")
+        return np.where((start > 0) & (end >= start), end - start, 0)
+
+    @cached_property
     def signatures(self) -> Column:
         """A number for each call. Calls with the same number have the same function and arguments."""
         batches = np.searchsorted(self._records.args_from, np.arange(len(self)), "right")

@@ -1,0 +1,167 @@
+"""What differs between two separate recordings, besides their data."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cltrace.compare.align import Alignment
+from cltrace.compare.results import Change, call_words
+from cltrace.model.call import Call
+from cltrace.model.describe import describe, describe_argument
+from cltrace.model.objects import Build
+from cltrace.model.trace import Trace
+from cltrace.store.tables import Column
+from cltrace.text import counted
+
+_OBJECT_KINDS = ("queue", "memory", "context", "program", "kernel", "sampler")
+_IGNORED_KINDS = ("device", "devices", "programs", "memories", "event", "events", "array", "written", "blobs", "values")
+_PROGRAM_FACTS = ("command", "python", "pyopencl", "numpy", "system")
+_NAMED_CALLS = 4
+_LONGEST_DIFF = 20_000  # lines of source
+
+
+def changes(a: Trace, b: Trace, alignment: Alignment) -> list[Change]:
+    unpaired = np.ones(len(b.calls), np.bool_)
+    unpaired[alignment.partners[alignment.partners >= 0]] = False
+    return [
+        *_runs("removed", a, np.flatnonzero(alignment.partners < 0)),
+        *_runs("added", b, np.flatnonzero(unpaired)),
+        *_in_calls(a, b, alignment),
+        *_in_program(a, b),
+        *_in_devices(a, b),
+    ]
+
+
+def _runs(kind: str, trace: Trace, positions: Column) -> Iterator[Change]:
+    """Each stretch of calls that only one trace has."""
+    minor = trace.calls.mask("release", "argument")
+    positions = positions[~minor[positions]]
+    ranks = np.cumsum(~minor)[positions]
+    for run in np.split(positions, np.flatnonzero(np.diff(ranks) > 1) + 1) if len(positions) else ():
+        calls = [trace.calls[at] for at in run[:_NAMED_CALLS].tolist()]
+        words = "; ".join(map(call_words, calls)) + f"; and {len(run) - len(calls):,} more" * (len(run) > len(calls))
+        sides = (calls[0], None) if kind == "removed" else (None, calls[0])
+        yield Change(kind, f"only in {'A' if kind == 'removed' else 'B'}: {words}", *sides)
+
+
+def _in_calls(a: Trace, b: Trace, alignment: Alignment) -> Iterator[Change]:
+    """A change that repeats, such as one argument of one kernel, is listed once."""
+    ours = np.flatnonzero((alignment.partners >= 0) & ~a.calls.mask("argument", "wait"))
+    theirs = alignment.partners[ours]
+    left, right = (
+        np.unique(each, return_inverse=True)[1] for each in (a.calls.signatures[ours], b.calls.signatures[theirs])
+    )
+    _, first, repeats = np.unique(left * len(ours) + right, return_index=True, return_counts=True)
+    found: dict[tuple[Any, ...], Change] = {}
+    counts: Counter[tuple[Any, ...]] = Counter()
+    for place, times in sorted(zip(first.tolist(), repeats.tolist(), strict=True)):
+        call, other = a.calls[ours.item(place)], b.calls[theirs.item(place)]
+        for name, change in between(call, other, alignment.ids):
+            key = (call.index, name) if change.detail else (call.name, call.kernel and call.kernel.name, name)
+            found.setdefault(key, change)
+            counts[key] += times
+    for key, change in found.items():
+        more = f" (and in {counted(counts[key] - 1, 'more call')})" * (counts[key] > 1)
+        yield change._replace(message=f"{call_words(change.call) if change.call else ''}: {change.message}{more}")
+
+
+def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[str, Change]]:
+    """The differences in two paired calls, each with the name of what differs."""
+
+    def change(kind: str, name: str, ours: str, theirs: str) -> tuple[str, Change]:
+        return name, Change(kind, f"{name} is {ours} in A, {theirs} in B", call, other)
+
+    for place, (name, kind) in enumerate(zip(call.function.params, call.function.kinds, strict=True)):
+        ours, theirs = call.args[name], other.args.get(name)
+        if kind in _IGNORED_KINDS or name in ("source", "platform") or _translated(kind, ours, ids) == theirs:
+            continue
+        if name not in other.args or (name == "options" and _options(ours) == _options(other.args[name])):
+            continue
+        place -= call.function.kinds[:place].count("values")
+        yield change(
+            "options" if name == "options" else "argument",
+            name,
+            describe(call)[place].text,
+            describe(other)[place].text,
+        )
+    if call.category == "launch":
+        for one, two in zip(call.arguments, other.arguments, strict=False):
+            if _translated("value", one.raw, ids) != two.raw:
+                yield change(
+                    "argument", one.name, describe_argument(call, one).text, describe_argument(other, two).text
+                )
+    ours, theirs = _sources(call), _sources(other)
+    for name in dict.fromkeys(chain(ours, theirs)):
+        if ours.get(name) != theirs.get(name):
+            lines = (each.get(name, "").splitlines()[:_LONGEST_DIFF] for each in (ours, theirs))
+            detail = "\n".join(difflib.unified_diff(next(lines), next(lines), "A", "B", n=1, lineterm=""))
+            yield name, Change("source", f"{name} differs", call, other, detail)
+
+
+def _translated(kind: str, value: Any, ids: Mapping[int, int]) -> Any:
+    """An argument of the first trace, with the second's ids."""
+    if kind in _OBJECT_KINDS and value:
+        return ids.get(value, -1)
+    if kind == "pointer" and value:
+        return ids.get(value[0]), value[1]
+    if kind == "value" and type(value) is tuple and value[0] not in ("local", "unknown"):
+        return value[0], ids.get(value[1]), *value[2:]
+    return value
+
+
+def _options(options: str) -> list[str]:
+    """Without include folders, which differ between machines. The included text is compared instead."""
+    words = options.replace("-I ", "-I").split()
+    return [word for word in words if not word.startswith("-I")]
+
+
+def _sources(call: Call) -> dict[str, str]:
+    for made in map(call.trace.objects.__getitem__, call.made) if call.category == "build" else ():
+        if isinstance(made, Build):
+            includes = {path.replace("\\", "/").rpartition("/")[2]: text for path, text in made.includes.items()}
+            return {"the source": made.program.source or "", **includes}
+    return {}
+
+
+def _differing(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    return [key for key in dict.fromkeys(chain(ours, theirs)) if ours.get(key) != theirs.get(key)]
+
+
+def _in_program(a: Trace, b: Trace) -> Iterator[Change]:
+    def facts(trace: Trace) -> dict[str, Any]:
+        program, ended = trace.header.get("program", {}), trace.header.get("ended", {})
+        return {
+            **{key: program.get(key) for key in _PROGRAM_FACTS},
+            "command": " ".join(program.get("command", ())),
+            **dict(program.get("environment", ())),
+            "the exit status": ended.get("signal") or ended.get("exit"),
+        }
+
+    ours, theirs = facts(a), facts(b)
+    for key in _differing(ours, theirs):
+        one, two = ("not set" if each.get(key) is None else repr(each[key]) for each in (ours, theirs))
+        yield Change("program", f"{key} is {one} in A, {two} in B")
+
+
+def _in_devices(a: Trace, b: Trace) -> Iterator[Change]:
+    for one, two in zip(a.devices, b.devices, strict=False):
+        ours, theirs = one.properties, two.properties
+        lines = [
+            f"{key}: {ours.get(key)} | {theirs.get(key)}"
+            for key in _differing(ours, theirs)
+            if "extensions" not in key and "with_version" not in key
+        ]
+        for name, only in ("A", one.extensions - two.extensions), ("B", two.extensions - one.extensions):
+            lines += [f"extensions only in {name}: {' '.join(sorted(only))}"] * bool(only)
+        if lines:
+            yield Change(
+                "device",
+                f"the devices differ in {counted(len(lines), 'property', 'properties')}",
+                detail="\n".join(lines),
+            )

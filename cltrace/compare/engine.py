@@ -1,0 +1,280 @@
+"""Settles what it can from hashes alone, and hands the other commands to their judges in order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+
+from cltrace.compare import statuses
+from cltrace.compare.align import align
+from cltrace.compare.changes import between, changes
+from cltrace.compare.elements import Mask
+from cltrace.compare.launches import LaunchJudge
+from cltrace.compare.reruns import Rerunner, StoredReruns
+from cltrace.compare.results import Comparison, Divergence, Outcome, replays
+from cltrace.compare.rulings import Court, Origin, Output, Ruling
+from cltrace.compare.tolerance import Tolerance
+from cltrace.compare.transfers import rule_transfer
+from cltrace.model import trace as traces
+from cltrace.model.call import Call
+from cltrace.model.trace import Trace
+from cltrace.opencl.roles import Role
+from cltrace.store.frames import DamagedError
+from cltrace.store.tables import Column
+
+Progress = Callable[[str, int, int], None]
+_RESULTS = (Role.AFTER, Role.RECEIVED)
+_HOST_DATA = (Role.SENT, Role.GIVEN)
+
+
+def compare(
+    a: Trace,
+    b: Trace,
+    tolerance: Tolerance = Tolerance(),
+    *,
+    past_first: bool = False,
+    within: range | None = None,
+    rerunner: Rerunner | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """`a` is the reference, and `within` holds its indices. With no `rerunner`, those that `b` kept are used."""
+    report = progress or (lambda stage, done, total: None)
+    for trace in a, b:
+        trace.verify(lambda done, total: report("Verifying", done, total))
+    return _Engine(a, b, tolerance, past_first, within, rerunner).run(report)
+
+
+def rejudge(comparison: Comparison, tolerance: Tolerance, progress: Progress | None = None) -> Comparison:
+    """The same traces under another tolerance. Nothing is run."""
+    a, b, within = comparison.a, comparison.b, comparison.within
+    return compare(a, b, tolerance, past_first=comparison.past_first, within=within, progress=progress)
+
+
+def diff(
+    a: Trace | str | os.PathLike[str],
+    b: Trace | str | os.PathLike[str],
+    tolerance: Tolerance = Tolerance(),
+    *,
+    past_first: bool = False,
+    within: range | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Compares two traces or files, which stay open as the result's `a` and `b`. A recording goes before its replay."""
+    with ExitStack() as opened:
+        one, two = (each if isinstance(each, Trace) else opened.enter_context(traces.open(each)) for each in (a, b))
+        one, two = (two, one) if replays(one, two) else (one, two)
+        comparison = compare(one, two, tolerance, past_first=past_first, within=within, progress=progress)
+        opened.pop_all()
+    return comparison
+
+
+def _noted(trace: Trace, key: str) -> Mask:
+    noted = np.zeros(len(trace.calls) + 1, np.bool_)
+    noted[trace.calls.positions(np.array([index for index, note in trace.notes.items() if key in note], np.int64))] = (
+        True
+    )
+    return noted[:-1]
+
+
+def _rows(trace: Trace, roles: tuple[Role, ...]) -> tuple[Column, Column]:
+    """The snapshots with these roles, and the positions of their calls."""
+    rows = np.flatnonzero(np.isin(trace.snapshots.role, roles))
+    positions = trace.calls.positions(trace.snapshots.index[rows])
+    return rows[positions >= 0], positions[positions >= 0]
+
+
+def _keys(trace: Trace, rows: Column, positions: Column) -> Column:
+    return positions << 20 | trace.snapshots.role[rows] << 16 | trace.snapshots.slot[rows]
+
+
+class _Engine:
+    def __init__(
+        self,
+        a: Trace,
+        b: Trace,
+        tolerance: Tolerance,
+        past_first: bool,
+        within: range | None,
+        rerunner: Rerunner | None,
+    ) -> None:
+        self._a, self._b = a, b
+        self._alignment = align(a, b)
+        self._partners = self._alignment.partners
+        size = len(a.calls)
+        self._result = Comparison(
+            a, b, tolerance, past_first, within, self._partners, np.zeros(size, np.int8), np.zeros(size)
+        )
+        shared_host = self._alignment.related and any("replay" in each.header for each in (a, b))
+        rerunner = rerunner or (StoredReruns(b) if replays(b, a) else None)
+        self._court = Court(tolerance, self._result.names, rerunner, shared_host)
+        self._scope = np.ones(size, np.bool_)
+        replayed = b.header["replay"].get("range") if replays(b, a) else None
+        for chosen in filter(None, (within, replayed and range(*replayed))):
+            self._scope &= (a.calls.indices >= chosen.start) & (a.calls.indices < chosen.stop)
+        self._deaths = statuses.deaths(a), statuses.deaths(b)
+        self._pair_snapshots(_RESULTS if shared_host else _RESULTS + _HOST_DATA)
+
+    def _theirs(self, flags: Mask) -> Mask:
+        """A column of b's calls, for each of a's."""
+        return np.append(flags, False)[self._partners]
+
+    def _pair_snapshots(self, roles: tuple[Role, ...]) -> None:
+        """Gives each of a's snapshots its twin in b, and an outcome: NONE for those that need a judge."""
+        a, b = self._a.snapshots, self._b.snapshots
+        rows, positions = _rows(self._a, roles)
+        self._rows, self._positions = rows[self._scope[positions]], positions[self._scope[positions]]
+        others, other_positions = _rows(self._b, roles)
+        self._twins = np.full(len(self._rows), -1)
+        self._outcomes = np.full(len(self._rows), Outcome.NOT_COMPARED, np.int8)
+        claimed = np.zeros(len(others), np.bool_)
+        if len(others):
+            keys, wanted = (
+                _keys(self._b, others, other_positions),
+                _keys(self._a, self._rows, self._partners[self._positions]),
+            )
+            order = np.argsort(keys, kind="stable")
+            places = order[np.minimum(keys[order].searchsorted(wanted), len(keys) - 1)]
+            claimed[places[keys[places] == wanted]] = True
+            found = np.flatnonzero((keys[places] == wanted) & (a.count[self._rows] > 0) & (b.count[others[places]] > 0))
+            ours, theirs = self._rows[found], others[places[found]]
+            same = (a.digests[ours] == b.digests[theirs]).all(axis=1) & (a.size[ours] == b.size[theirs])
+            self._twins[found], self._outcomes[found] = theirs, np.where(same, Outcome.IDENTICAL, Outcome.NONE)
+        self._only_in_b = 0 if self._alignment.related or self._result.within else int((~claimed).sum())
+
+    def _failures(self) -> Mask:
+        """The calls that fared differently."""
+        a, b, partners = self._a.calls, self._b.calls, self._partners
+        made = a.returned & self._theirs(b.returned & ~_noted(self._b, "skipped")) & ~_noted(self._a, "skipped")
+        failures: Mask = made & (a.status != np.append(b.status, 0)[partners])
+        failures |= (
+            made & a.completed & self._theirs(b.completed) & ((a.execution < 0) != self._theirs(b.execution < 0))
+        )
+        failures &= self._scope | (self._a.calls.mask("build", "setup") & (partners >= 0))
+        failures |= (
+            np.isin(a.indices, list(self._deaths[0]))
+            & (partners >= 0)
+            & self._scope
+            & ~self._theirs(_noted(self._b, "skipped"))
+        )
+        failures |= self._theirs(np.isin(b.indices, list(self._deaths[1])))
+        within = self._result.within
+        return failures & (a.indices < within.stop) if within else failures
+
+    def run(self, progress: Progress) -> Comparison:
+        result, failures = self._result, self._failures()
+        suspects = np.union1d(np.flatnonzero(failures), self._positions[self._outcomes == Outcome.NONE]).tolist()
+        last = len(self._a.calls)
+        for done, position in enumerate(suspects):
+            progress("Comparing", done, len(suspects))
+            calls = self._a.calls[position], self._b.calls[self._partners.item(position)]
+            rows = slice(*self._positions.searchsorted((position, position + 1)))
+            divergence = self._judge_status(calls, rows) if failures[position] else self._judge_data(calls, rows)
+            if divergence:
+                if not self._alignment.related:
+                    found = between(*calls, self._alignment.ids)
+                    divergence.notes[:0] = [f"The call itself differs: {each.message}." for _, each in found]
+                result.divergences.append(divergence)
+                result.outcomes[position] = Outcome.WRONG
+                if not result.past_first:
+                    last = position + 1
+                    break
+        self._tally(last)
+        if not self._alignment.related:
+            result.changes, result.memories = changes(self._a, self._b, self._alignment), self._alignment.ids
+        return result
+
+    def _judge_status(self, calls: tuple[Call, Call], rows: slice) -> Divergence:
+        self._outcomes[rows] = Outcome.NOT_COMPARED
+        for call in calls if self._alignment.related else calls[:1]:
+            for access in call.accesses:
+                if access.writes and access.memory in self._a.objects:
+                    self._court.mark(self._a.objects.memory(access.memory), Origin(Outcome.WRONG, calls[0].index, 1.0))
+        causes = self._deaths[0].get(calls[0].index), self._deaths[1].get(calls[1].index)
+        if any(causes):
+            return statuses.death(calls, causes, self._court.names)
+        return statuses.status_divergence(calls, self._court.names)
+
+    def _judge_data(self, calls: tuple[Call, Call], rows: slice) -> Divergence | None:
+        result, call = self._result, calls[0]
+        places = (rows.start + np.flatnonzero(self._outcomes[rows] == Outcome.NONE)).tolist()
+        outputs = [
+            Output(calls, (self._a.snapshots[self._rows.item(at)], self._b.snapshots[self._twins.item(at)]))
+            for at in places
+        ]
+        try:
+            rulings = self._rule(outputs)
+        except DamagedError:
+            rulings = [
+                Ruling(Outcome.NOT_COMPARED, remark="its data is damaged", doubt="buffer contents are damaged")
+            ] * len(places)
+        for at, ruling in zip(places, rulings, strict=True):
+            self._outcomes[at] = ruling.outcome
+            result.errors[call.position] = max(result.errors[call.position], ruling.error)
+            if ruling.remark:
+                result.remarks.setdefault(call.index, ruling.remark)
+            if ruling.doubt and not result.doubts:
+                result.doubts.append(ruling.doubt)
+        found = [each.divergence for each in rulings if each.divergence]
+        for other in found[1:]:
+            found[0].notes += [f"Argument {other.arg} differs too: {other.message}."] * bool(other.arg)
+        return found[0] if found else None
+
+    def _rule(self, outputs: list[Output]) -> list[Ruling]:
+        resized = [self._resized(each) for each in outputs]
+        if any(resized):
+            return [each or Ruling(Outcome.NOT_COMPARED) for each in resized]
+        if outputs[0].calls[0].category == "launch":
+            return LaunchJudge(self._court, outputs[0].calls).rule(outputs)
+        return [rule_transfer(self._court, each) for each in outputs]
+
+    def _resized(self, output: Output) -> Ruling | None:
+        (ours, theirs), names, call = output.snapshots, self._court.names, output.calls[0]
+        if ours.size == theirs.size:
+            return None
+        origin = self._court.origin(output.memory)
+        if origin and origin.outcome == Outcome.WRONG:
+            return Ruling(Outcome.NOT_COMPARED, remark=f"its sizes differ since call {origin.since}")
+        self._court.mark(output.memory, Origin(Outcome.WRONG, call.index, 1.0))
+        message = f"it has {ours.size:,} bytes in {names[0]} and {theirs.size:,} in {names[1]}"
+        arg = call.kernel.parameter_name(ours.slot) if call.kernel else None
+        divergence = Divergence(*output.calls, "data", message, output.memory, arg, offset=min(ours.size, theirs.size))
+        return Ruling(Outcome.WRONG, 1.0, divergence=divergence)
+
+    def _tally(self, last: int) -> None:
+        """Counts the snapshots of the calls before position `last`."""
+        result, counts, a = self._result, self._result.counts, self._a
+        reached = self._positions < last
+        outcomes = self._outcomes[reached]
+        np.maximum.at(result.outcomes, self._positions[reached], outcomes)
+        tally = np.bincount(outcomes, minlength=len(Outcome)).tolist()
+        counts.rounding, counts.drift = tally[Outcome.ROUNDING], tally[Outcome.DRIFT]
+        counts.nondeterministic, counts.not_compared = tally[Outcome.NONDETERMINISTIC], tally[Outcome.NOT_COMPARED]
+        counts.compared = len(outcomes) - tally[Outcome.NONE] - counts.not_compared
+        counts.not_compared += self._unseen(last) + self._only_in_b * (last == len(a.calls))
+        for trace, name in zip((a, self._b), result.names, strict=True):
+            result.doubts[:0] = [f"{name} is incomplete: {each}" for each in trace.damage]
+        if not counts.compared:
+            bare = a.header.get("recorder", {}).get("snapshots") == "none"
+            why = "; it was recorded with --snapshots none" if bare else ""
+            result.doubts.append(f"there was no output in both traces to compare{why}")
+
+    def _unseen(self, last: int) -> int:
+        """Work that has no snapshot to count: outside writes, and commands that left none."""
+        result, a = self._result, self._a
+        lacking = (
+            self._theirs(_noted(self._b, "skipped")) | _noted(a, "skipped") | ~a.calls.returned | (self._partners < 0)
+        )
+        work = a.calls.mask("launch", "read", "write", "copy", "fill") & (a.calls.status == 0)
+        bare = ((lacking & work) | a.calls.mask("uncovered")) & self._scope & (result.outcomes == Outcome.NONE)
+        bare[last:] = False
+        result.outcomes[bare] = Outcome.NOT_COMPARED
+        try:
+            indices = np.array([each.call for each in a.history.outside_writes], np.int64)
+        except DamagedError:
+            indices = np.zeros(0, np.int64)
+        positions = a.calls.positions(indices)
+        result.outside_writes = int((self._scope[positions] & (positions < last)).sum())
+        return int(bare.sum()) + result.outside_writes

@@ -1,0 +1,211 @@
+"""A comparison as plain text, fit to paste into a bug report."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cltrace.compare.elements import fields_of
+from cltrace.compare.pattern import coordinates
+from cltrace.compare.results import Comparison, Divergence, Outcome, call_words
+from cltrace.model.call import Call
+from cltrace.model.describe import describe_argument, type_name, value_text
+from cltrace.model.trace import Trace
+from cltrace.text import columns, counted, printable
+
+_IN_FULL = 5  # divergences; each kernel's later ones take a line each
+_LISTED = 20
+_LOG_LINES = 40
+_WIDTH = 100
+
+
+def report(comparison: Comparison) -> str:
+    sections = [
+        [comparison.sentence],
+        list(_devices(comparison)),
+        *_divergences(comparison),
+        list(_qualifications(comparison)),
+        list(_changes(comparison)),
+        table([comparison]).splitlines() if comparison.past_first else [],
+    ]
+    return "\n\n".join("\n".join(printable(line, "\t") for line in lines) for lines in sections if lines)
+
+
+def _device_words(trace: Trace) -> str:
+    return "; ".join(map(str, trace.devices)) or "no device"
+
+
+def _devices(comparison: Comparison) -> Iterator[str]:
+    a, b = comparison.a, comparison.b
+    if comparison.names[0] == "A":
+        yield from columns([("A", a.path.name, _device_words(a)), ("B", b.path.name, _device_words(b))])
+    else:
+        yield f"Recorded on  {_device_words(a)}"
+        yield f"Replayed on  {_device_words(b)}"
+    for trace in a, b:
+        for key, label in ("edits", "Edited"), ("adaptations", "Adapted"):
+            yield from (f"{label:13}{each}" for each in trace.header.get("replay", {}).get(key, ()))
+
+
+def _divergences(comparison: Comparison) -> Iterator[list[str]]:
+    seen: set[tuple[object, ...]] = set()
+    brief = []
+    for each in comparison.divergences:
+        kind = each.call.name, each.call.kernel and each.call.kernel.name, each.arg
+        if kind in seen or len(seen) >= _IN_FULL:
+            brief.append(f"  {each.where}: {each.message}")
+        else:
+            seen.add(kind)
+            yield list(describe_divergence(comparison, each))
+    if brief:
+        yield ["Also diverged", *_capped(brief)]
+
+
+def _capped(lines: Sequence[str], most: int = _LISTED) -> list[str]:
+    return [*lines[:most], *[f"  and {len(lines) - most:,} more (--json has all)"] * (len(lines) > most)]
+
+
+def _item(label: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=f"  {label:10}",
+        subsequent_indent=" " * 12,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def describe_divergence(comparison: Comparison, divergence: Divergence) -> Iterator[str]:
+    """Its lines in the report."""
+    call, other, memory, difference = divergence.call, divergence.other, divergence.memory, divergence.difference
+    title = f"Call {call.index}: {call.name}" + (f", kernel {call.kernel.name}" if call.kernel else "")
+    yield title + f" (call {other.index} in B)" * (other.index != call.index)
+    if site := call.site:
+        yield from _item("at", str(site))
+        yield from _item("", site.text)
+    if call.category == "launch":
+        yield from _item("launch", _launch_words(call))
+    if memory:
+        whose = f"argument {divergence.arg}, " * bool(divergence.arg)
+        kind = f", {type_name(difference.dtype)}" if difference else ""
+        shape = (
+            f"{list(divergence.shape)}"
+            if difference and difference.total * difference.dtype.itemsize == memory.size
+            else ""
+        )
+        yield from _item(memory.kind, f"{whose}{memory.name} (id {memory.id}){kind}{shape}, {memory.size:,} bytes")
+    if difference:
+        yield from _item(
+            "differs",
+            f"{difference.count:,} of {counted(difference.total, 'element')}, from byte {divergence.offset:,}",
+        )
+    yield from _item("pattern" if difference else divergence.reason, divergence.message)
+    if difference:
+        floats = [each.dtype for each in fields_of(difference.dtype) if each.dtype.kind == "f"]
+        if floats and call.category == "launch" and not comparison.tolerance.exact:
+            allowed = comparison.tolerance.describe(floats[0])
+            yield from _item("allowed", f"{allowed}; the typical size is {difference.typical:.3g}")
+        rows = [
+            (coordinates(divergence.start + each.element, divergence.shape), value_text(each.a), value_text(each.b))
+            for each in difference.samples
+        ]
+        heading = "element", *(name.removeprefix("the ") for name in comparison.names)
+        yield from ("", *(" " * 12 + line for line in columns([heading, *rows])), *[""] * bool(divergence.notes))
+    for note in divergence.notes:
+        yield from _item("note", note)
+    if divergence.log:
+        yield "  build log"
+        yield from _capped([f"    {line}" for line in divergence.log.splitlines()], _LOG_LINES)
+
+
+def _launch_words(call: Call) -> str:
+    grid, group = (" × ".join(map(str, call.args[key] or ())) for key in ("global_work_size", "local_work_size"))
+    scalars = [f"{each.name}={describe_argument(call, each).text}" for each in call.arguments if each.kind == "scalar"]
+    return f"{grid} work-items in groups of {group or 'any size'}" + f"; {', '.join(scalars[:_LISTED])}" * bool(scalars)
+
+
+def _qualifications(comparison: Comparison) -> Iterator[str]:
+    """What the counts in the verdict stand for."""
+    calls, outcomes = comparison.a.calls, comparison.outcomes
+    yield from (f"Inconclusive: {each}." for each in comparison.doubts[not comparison.divergences :][:_LISTED])
+    for outcome, title in (Outcome.ROUNDING, "Rounding"), (Outcome.DRIFT, "Drift"):
+        places = np.flatnonzero(outcomes == outcome)
+        if len(places):
+            largest = places[comparison.errors[places].argmax()]
+            first, error = call_words(calls[places.item(0)]), comparison.errors[largest]
+            peak = f"{error:.1e}, at call {calls.indices[largest]}"
+            yield f"{title} starts at {first}. The largest relative error is {peak}."
+    if comparison.counts.drift and not comparison.doubts:
+        yield "Each launch that drifted agrees when it is run alone from the recorded inputs."
+    for outcome, title in (Outcome.NONDETERMINISTIC, "Nondeterministic"), (Outcome.NOT_COMPARED, "Not compared"):
+        lines = list(_grouped(comparison, outcome))
+        if outcome == Outcome.NOT_COMPARED and comparison.outside_writes:
+            lines.append(f"  {counted(comparison.outside_writes, 'write')} by native code, or by the host with no call")
+        yield from [f"{title}:", *_capped(lines)] if lines else ()
+
+
+def _grouped(comparison: Comparison, outcome: Outcome) -> Iterator[str]:
+    """A line for each function or kernel, with the reason for its first call."""
+    calls, places = comparison.a.calls, np.flatnonzero(comparison.outcomes == outcome)
+    _, first, counts = np.unique(
+        calls.kernel[places] * len(calls.functions) + calls.function[places], return_index=True, return_counts=True
+    )
+    groups: dict[tuple[str, str | None], tuple[Call, int]] = {}
+    for place, count in sorted(zip(places[first].tolist(), counts.tolist(), strict=True)):
+        key = _subject(calls[place]), comparison.remark(calls[place])
+        call, total = groups.get(key, (calls[place], 0))
+        groups[key] = call, total + count
+    for (_, remark), (call, count) in groups.items():
+        yield f"  {call_words(call)}{f', and {count - 1:,} more' * (count > 1)}: {remark}"
+
+
+def _changes(comparison: Comparison) -> Iterator[str]:
+    if comparison.changes:
+        yield "Other differences"
+    by_kind = defaultdict(list)
+    for change in comparison.changes:
+        by_kind[change.kind].append(change)
+    for found in by_kind.values():
+        for change in found[:_LISTED]:
+            yield f"  {change.message}"
+            yield from _capped([f"    {line}" for line in change.detail.splitlines()], _LOG_LINES)
+        yield from _capped([""] * len(found))[_LISTED:]
+
+
+def _subject(call: Call) -> str:
+    return call.kernel.name if call.kernel else call.name
+
+
+def by_kernel(comparison: Comparison) -> dict[str, Counter[Outcome]]:
+    """How many commands had each outcome, for each kernel and then each kind of transfer."""
+    calls, places = comparison.a.calls, np.flatnonzero(comparison.outcomes)
+    keys = (calls.kernel[places] * len(calls.functions) + calls.function[places]) * len(Outcome) + comparison.outcomes[
+        places
+    ]
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    groups = [(calls[place], count) for place, count in zip(places[first].tolist(), counts.tolist(), strict=True)]
+    found: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
+    for call, count in sorted(groups, key=lambda group: (group[0].kernel is None, group[0].position)):
+        found[_subject(call)][comparison.outcome(call)] += count
+    return dict(found)
+
+
+def table(comparisons: Sequence[Comparison]) -> str:
+    """Commands by kernel, with a column for each device."""
+    tallies = [by_kernel(each) for each in comparisons]
+    devices = [each.device for each in comparisons]
+    rows = [
+        ("", *(device.platform if device else "" for device in devices)),
+        ("kernel or command", *(device.name[:40] if device else "no device" for device in devices)),
+    ]
+    for name in dict.fromkeys(name for tally in tallies for name in tally):
+        cells = (sorted(tally.get(name, {}).items(), reverse=True) for tally in tallies)
+        rows.append(
+            (name, *(", ".join(f"{count:,} {outcome.label}" for outcome, count in cell) or "-" for cell in cells))
+        )
+    rows.append(("verdict", *(each.verdict for each in comparisons)))
+    return "\n".join(columns(rows))

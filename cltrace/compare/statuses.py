@@ -1,0 +1,120 @@
+"""Calls that succeed in one trace and fail, crash or hang in the other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from cltrace.compare.results import Divergence
+from cltrace.model.call import Call
+from cltrace.model.describe import format_name
+from cltrace.model.device import Device
+from cltrace.model.objects import Build
+from cltrace.model.trace import Trace
+from cltrace.opencl.constants import status_name
+from cltrace.text import byte_size
+
+_CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
+
+
+def deaths(trace: Trace) -> dict[int, str]:
+    """By index, the calls at which it crashed or hung: `timeout`, or how the process ended."""
+    died = {index: note["died"] for index, note in trace.notes.items() if "died" in note}
+    if "replay" not in trace.header and trace.header.get("ended", {}).get("signal") in _CRASHES:
+        ended = trace.ended
+        # A crash outside every call may be the program's own.
+        if any(call.status is None for call in ended.in_flight):
+            died[ended.in_flight[0].index] = str(ended.signal)
+    return died
+
+
+def death(calls: tuple[Call, Call], causes: tuple[str | None, str | None], names: tuple[str, str]) -> Divergence:
+    side = 1 if causes[1] else 0
+    waited = calls[side].trace.header.get("ended", {}).get("timeout")
+    if hung := causes[side] == "timeout":
+        message = f"it hung in {names[side]}" + (f", with no progress for {waited:g} s" if waited else "")
+    else:
+        message = f"it crashed in {names[side]} ({causes[side]})"
+    notes = ["If it is only slow on this device, raise --timeout."] * hung
+    other = calls[1 - side]
+    if causes[1 - side] or other in other.trace.ended.in_flight:
+        notes.append(f"It never finished in {names[1 - side]} either.")
+    return Divergence(*calls, "timeout" if hung else "crash", message, notes=notes)
+
+
+def _code(call: Call) -> int:
+    return call.status or min(call.execution_status or 0, 0)
+
+
+def status_divergence(calls: tuple[Call, Call], names: tuple[str, str]) -> Divergence:
+    words = [
+        f"{status_name(_code(call))}{' while running' * bool(call.ok and _code(call))} in {name}"
+        for call, name in zip(calls, names, strict=True)
+    ]
+    divergence = Divergence(*calls, "status", ", ".join(words))
+    for call, other, name in zip(calls, calls[::-1], names, strict=True):
+        if not _code(call):
+            continue
+        device = call.device or next(iter(call.trace.devices), None)
+        divergence.notes += [f"In {name}, {each}." for each in (_limits(call, other, device) if device else ())]
+        builds = (call.trace.objects[each] for each in call.made)
+        divergence.log = next((each.log for each in builds if isinstance(each, Build)), divergence.log)
+    return divergence
+
+
+def _sizes(sizes: tuple[int, ...]) -> str:
+    return " × ".join(f"{each:,}" for each in sizes)
+
+
+def _limits(call: Call, other: Call, device: Device) -> Iterator[str]:
+    """What the call asked for, beside the refusing device's own numbers."""
+    has, args, error = device.properties, call.args, status_name(_code(call))
+    if call.category == "launch":
+        yield from _launch_limits(call, device, error)
+    elif call.category == "build":
+        source = (call.trace.objects.program(args["program"]).source or "") if "program" in args else ""
+        theirs = next(iter(other.trace.devices), device).extensions
+        lacking = [each for each in sorted(theirs - device.extensions) if each in source]
+        lacking += ["cl_khr_fp64"] * ("double" in source and "cl_khr_fp64" in theirs - device.extensions)
+        if lacking:
+            yield f"the device lacks {', '.join(dict.fromkeys(lacking))}, which the source uses"
+    elif call.name == "clCreateSubBuffer" and "mem_base_addr_align" in has:
+        step = has["mem_base_addr_align"] // 8
+        yield f"sub-buffers must start at multiples of {step:,} bytes; this one starts at {args['origin']:,}"
+    elif call.name == "clCreateImage":
+        if args["image_format"] not in device.facts.get("image_formats", [args["image_format"]]):
+            yield f"the device lacks the image format {format_name(args['image_format'])}"
+        elif "SIZE" in error:
+            largest = (has.get("image2d_max_width", 0), has.get("image2d_max_height", 0))
+            asked = args["image_width"], args["image_height"]
+            yield f"2D images may be {_sizes(largest)}; this one is {_sizes(asked)}"
+    elif "SVM" in call.name and not has.get("svm_capabilities"):
+        yield "the device has no shared virtual memory"
+    elif call.function.makes in ("buffer", "svm") and args.get("size", 0) > has.get("max_mem_alloc_size", math.inf):
+        yield f"the device allows buffers of {has['max_mem_alloc_size']:,} bytes; this one has {args['size']:,}"
+
+
+def _launch_limits(call: Call, device: Device, error: str) -> Iterator[str]:
+    has, group, grid = device.properties, call.args["local_work_size"], call.args["global_work_size"] or ()
+    limits = call.kernel.limits(device.id) if call.kernel else {}
+    if group and ("WORK_" in error or "RESOURCES" in error):
+        allowed = [
+            f"{who} allows {most:,}"
+            for who, most in (
+                ("this kernel", limits.get("work_group_size")),
+                ("the device", has.get("max_work_group_size")),
+            )
+            if most
+        ]
+        size = _sizes(group) + f" = {math.prod(group):,}" * (len(group) > 1)
+        yield f"the launch asks for groups of {size} work-items" + f"; {' and '.join(allowed)}" * bool(allowed)
+        if any(side > most for side, most in zip(group, has.get("max_work_item_sizes", ()), strict=False)):
+            yield f"a group's sides may be at most {_sizes(has['max_work_item_sizes'])}"
+        if any(side and whole % side for whole, side in zip(grid, group, strict=False)):
+            yield f"the global size {_sizes(grid)} is no multiple of the group's"
+    required = limits.get("compile_work_group_size", ())
+    if any(required) and "WORK_" in error:
+        yield f"the kernel requires groups of {_sizes(required)}"
+    local = limits.get("local_mem_size", 0) + sum(each.raw[1] for each in call.arguments if each.kind == "local")
+    if local > has.get("local_mem_size", local):
+        yield f"the launch needs {byte_size(local)} of local memory; the device has {byte_size(has['local_mem_size'])}"

@@ -1,0 +1,175 @@
+"""Judges reads, writes, copies, fills and maps: each trace against itself, since a transfer computes nothing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cltrace.compare import races
+from cltrace.compare.elements import Difference, Mask, Span, any_lane, unequal
+from cltrace.compare.expected import expected, host_data, laid
+from cltrace.compare.invalidated import InvalidatedMap
+from cltrace.compare.results import Outcome, call_words
+from cltrace.compare.rulings import Court, Origin, Output, Ruling, agreed
+from cltrace.compare.sources import departures, differ, judge_states, state_of
+from cltrace.compare.tolerance import Tolerance
+from cltrace.model.call import Call
+from cltrace.model.history import State
+from cltrace.model.objects import Memory
+from cltrace.model.snapshots import Snapshot
+from cltrace.opencl.roles import Role
+
+_EXACT = Tolerance(exact=True)
+_LATER_SNAPSHOTS = 4096
+
+
+def rule_transfer(court: Court, output: Output) -> Ruling:
+    call, role = output.calls[0], output.snapshots[0].role
+    if role in (Role.SENT, Role.GIVEN):
+        ruling, inherited = _rule_host_data(court, output), None
+    else:
+        inherited = _inherited(court, output)
+        ruling = _Transfer(court, output).rule(inherited)
+    target = None if role == Role.RECEIVED else output.memory
+    court.mark(target, inherited)
+    if ruling.outcome > Outcome.IDENTICAL:
+        court.mark(target, Origin(ruling.outcome, call.index, ruling.error))
+    return ruling
+
+
+def _source(call: Call) -> Memory | None:
+    return next((call.trace.objects.memory(each.memory) for each in call.accesses if each.reads), None)
+
+
+def _inherited(court: Court, output: Output) -> Origin | None:
+    if source := _source(output.calls[0]):
+        return court.origin(source)
+    return None if output.calls[0].category == "fill" else court.origin(output.memory)
+
+
+def _received_by_map(unmap: Call) -> State | None:
+    mapping = unmap.trace.find(unmap.args["mapped_by"]) if unmap.category == "unmap" else None
+    return host_data(mapping, Role.RECEIVED) if mapping else None
+
+
+def _rule_host_data(court: Court, output: Output) -> Ruling:
+    """Two runs of a program may send different data. In a map, only what the host changed is its own."""
+    states = state_of(output.snapshots[0]), state_of(output.snapshots[1])
+    ours, theirs = map(_received_by_map, output.calls)
+    references = (ours, theirs) if ours and theirs and ours.size == theirs.size == states[0].size else None
+    difference = judge_states(*states, output.dtype, court.tolerance, references=references)
+    if not difference.count:
+        return agreed(difference)
+    seen = court.origin(None)
+    if seen and seen.outcome > Outcome.ROUNDING:
+        remark = f"the host sent other data, after it had read results that differ since call {seen.since}"
+        doubt = f"at call {output.calls[0].index} {remark}" * (seen.outcome != Outcome.WRONG)
+        return Ruling(Outcome.NOT_COMPARED, difference.error, remark, doubt=doubt)
+    note = "The program itself sent different data, so the cause is on the host."
+    note += " It had read results that differ by rounding." * bool(seen)
+    return court.convict(output, difference, states, None, [note])
+
+
+class _Transfer:
+    def __init__(self, court: Court, output: Output) -> None:
+        self._court, self._output = court, output
+        self._call, self._snapshot = output.calls[0], output.snapshots[0]
+        self._to_host = self._snapshot.role == Role.RECEIVED
+        self._states = state_of(output.snapshots[0]), state_of(output.snapshots[1])
+        self._before = None if self._to_host else (output.before(0), output.before(1))
+        ours, theirs = (expected(output.calls[side], output.snapshots[side], output.before(side)) for side in (0, 1))
+        self._expected = ours, theirs
+        self._dtype = output.dtype
+        self._maps = [
+            InvalidatedMap(output.calls[side], output.snapshots[side], self._expected[side], self._dtype.itemsize)
+            for side in (0, 1)
+            if output.calls[side].overwrites and output.memory and not (side and court.shared_host)
+        ]
+
+    def _judge(self, tolerance: Tolerance) -> Difference:
+        return judge_states(
+            *self._states,
+            self._dtype,
+            tolerance,
+            references=self._expected,
+            before=self._before,
+            narrow=self._narrow,
+            steps=self._output.steps,
+        )
+
+    def _narrow(self, span: Span, where: Mask) -> Mask:
+        unit = self._dtype.itemsize
+        for piece in self._expected[0].pieces:  # bytes that nothing wrote need not survive a transfer
+            if piece.snapshot and piece.snapshot.role == Role.INITIAL:
+                where[max(piece.start - span[0], 0) // unit : max(piece.stop - span[0], 0) // unit] = False
+        for each in self._maps:
+            where = each.narrow(span, where)
+        if self._call.category == "unmap" and self._before:
+            # What the host left alone stays as each device had it.
+            untouched = laid(_received_by_map(self._call), self._call, self._snapshot, self._before[0])
+            moved = departures(self._expected[0].read(*span), untouched, span, unit)
+            for state, before in zip(self._states, self._before, strict=True):
+                moved |= departures(state.read(*span), before, span, unit)
+            where &= moved
+        return where
+
+    def rule(self, inherited: Origin | None) -> Ruling:
+        determined = all(each.complete for each in self._expected)
+        difference = self._judge(_EXACT if determined else self._court.tolerance)
+        if any(each.ambiguous for each in self._maps) and not difference.count:
+            remark = "the host may have overwritten this WRITE_INVALIDATE map with the bytes that it already held"
+            return Ruling(Outcome.NOT_COMPARED, remark=remark)
+        if not difference.count:
+            if self._maps:
+                return Ruling(Outcome.NONE)
+            return agreed(difference) if difference.unequal else self._faithful(inherited)
+        if other := races.racer(self._output.calls[0]) or races.racer(self._output.calls[1]):
+            difference = self._judge(self._court.tolerance)
+            remark = f"nothing orders {call_words(other)}, against the other commands on its memory"
+            return (
+                Ruling(Outcome.NONDETERMINISTIC, difference.error, remark) if difference.count else agreed(difference)
+            )
+        if self._to_host and any(map(_overtaken, self._output.calls, self._output.snapshots)):
+            return Ruling(
+                Outcome.NOT_COMPARED, remark="a later read filled the same host array before the program waited"
+            )
+        if not determined and inherited and inherited.outcome > Outcome.ROUNDING:
+            return self._faithful(inherited)
+        return self._court.convict(self._output, difference, self._states, self._before, self._notes(difference))
+
+    def _faithful(self, inherited: Origin | None) -> Ruling:
+        """It moved what it was given, so any difference is that of its source."""
+        if not inherited or inherited.outcome == Outcome.WRONG or not differ(*self._expected):
+            return Ruling(Outcome.IDENTICAL)
+        remark = f"its source differs since call {inherited.since}" * (inherited.outcome > Outcome.DRIFT)
+        return Ruling(inherited.outcome, inherited.error, remark)
+
+    def _notes(self, difference: Difference) -> list[str]:
+        unit, names, notes = self._dtype.itemsize, self._court.names, []
+        span = difference.first * unit, (difference.first + 1) * unit
+        if any(any_lane(~each.known(*span).reshape(-1, unit)).any() for each in self._expected):
+            if self._call.category != "fill":
+                notes.append("The traces don't hold the source of this transfer, so the cause may lie earlier.")
+            return notes
+        for side, name in enumerate(names):
+            if unequal(self._states[side].read(*span), self._expected[side].read(*span), unit).any():
+                got = "the host did not get what the buffer held" if self._to_host else "the data did not arrive"
+                notes.append(f"It is {name} that is at fault: there {got}.")
+            sent, late = (host_data(self._output.calls[side], role) for role in (Role.SENT, Role.SENT_LATE))
+            if sent and late and differ(sent, late):
+                notes.append(f"In {name}, the program changed the host array before this write was over.")
+        if self._maps:
+            notes.append(
+                "A map with WRITE_INVALIDATE_REGION need not show the buffer's contents, and the program left "
+                "these bytes as it got them. To read them, map with READ."
+            )
+        return notes
+
+
+def _overtaken(call: Call, received: Snapshot) -> bool:
+    """Whether a read that the program didn't wait for shows the data of a later one."""
+    if call.blocks or call.category == "map" or "replay" in call.trace.header:
+        return False
+    table, later = received.table, slice(received.row + 1, received.row + _LATER_SNAPSHOTS)
+    same = (table.role[later] == Role.RECEIVED) & (table.digests[later] == table.digests[received.row]).all(axis=1)
+    positions = call.trace.calls.positions(table.index[later][same])
+    return bool(np.any(positions < call.trace.order.known_over[call.position]))
