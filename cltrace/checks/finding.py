@@ -62,6 +62,7 @@ class Finding:
     related: tuple[int, ...] = ()  # the indices of other calls that it names
     kernel_line: KernelLine | None = None
     count: int = 1  # how many calls have it
+    device: str | None = None  # the name of the device, for what holds only there
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -72,6 +73,7 @@ class Finding:
             "message": self.message,
             "fix": self.fix,
             "count": self.count,
+            "device": self.device,
             "related": self.related,
             "kernel_line": self.kernel_line and self.kernel_line._asdict(),
         }
@@ -87,7 +89,7 @@ class Finding:
             return self.kind, self.message
         site, kernel = self.call.site, self.call.kernel
         where = self.kernel_line[1:] if self.kernel_line else site and (site.file, site.line)
-        return self.kind, self.call.name, kernel and kernel.name, self.arg, where
+        return self.kind, self.call.name, kernel and kernel.name, self.arg, where, self.device
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

@@ -165,6 +165,7 @@ FACTS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
             "num_args": range(MAX_KERNEL_ARGS),
             "parameters": [(str, str, str, str, bool)],
             "limits": [(ID, _LIMITS)],
+            "scalar_types": [(int, object)],
         },
     ),
 }

@@ -1,0 +1,59 @@
+"""Phrases and small measurements that findings share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from cltrace.model.call import Call
+from cltrace.model.history import Mask
+from cltrace.model.objects import Memory
+from cltrace.opencl.geometry import Bytes
+from cltrace.text import byte_size, counted
+
+
+def named(call: Call) -> str:
+    """`blur (call 41, app.py:30)`."""
+    site = call.site
+    where = f", {PureWindowsPath(site.file).name}:{site.line}" if site else ""
+    return f"{call.kernel.name if call.kernel else call.name} (call {call.index}{where})"
+
+
+def exact_size(size: int) -> str:
+    """Two sizes on either side of a limit must not read the same."""
+    rounded = byte_size(size)
+    return rounded if size < 1024 else f"{size:,} bytes ({rounded})"
+
+
+def shape(sizes: Sequence[int]) -> str:
+    return " × ".join(f"{size:,}" for size in sizes)
+
+
+def spread(mask: Mask, offset: int = 0) -> str:
+    """`12 of 4,096 bytes, the first at offset 80`."""
+    return f"{np.count_nonzero(mask):,} of {counted(len(mask), 'byte')}, the first at offset {offset + mask.argmax():,}"
+
+
+def elements_of(mask: Mask, size: int) -> Mask:
+    """Which whole elements have a marked byte."""
+    whole: Mask = mask[: len(mask) - len(mask) % size].reshape(-1, size).any(axis=1)  # type: ignore[assignment]
+    return whole
+
+
+def typed(data: Bytes, dtype: np.dtype[Any]) -> Any:
+    return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+
+
+def changed_by(call: Call, memory: Memory, since: Call | None = None) -> Mask | None:
+    """The bytes that differ after the call from before it, or from before `since`. None if the trace can't tell."""
+    history = call.trace.history
+    before, after = history.state(memory, (since or call).index, "before"), history.state(memory, call.index)
+    if not after.complete or not before.complete:
+        return None
+    if after.unchanged(before, 0, memory.size):
+        return np.zeros(memory.size, np.bool_)
+    changed: Mask = before.read() != after.read()
+    return changed

@@ -1,0 +1,50 @@
+"""One memory as both input and output of a kernel that reads other elements than it writes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import permutations
+
+from cltrace.checks.finding import Finding, Severity
+from cltrace.checks.source import usage
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Argument, Call
+
+
+def aliased_pairs(call: Call) -> Iterator[tuple[Argument, Argument]]:
+    """An argument that may be read, and another over the same bytes that may be written."""
+    roots: dict[int, list[tuple[Argument, int, int]]] = {}
+    for each in call.arguments:
+        if each.memory:
+            root, origin, size = each.memory.extent[:3]
+            roots.setdefault(root, []).append((each, origin, origin + size))
+    for members in roots.values():
+        for (source, start, stop), (target, low, high) in permutations(members[:16], 2):
+            if start < high and low < stop and usage(call, source).reads and usage(call, target).writes:
+                yield source, target
+
+
+def aliases(survey: Survey) -> Iterator[Finding]:
+    for call, _, times in survey.launches:
+        for source, target in aliased_pairs(call):
+            loads, stores = usage(call, source).loads, usage(call, target).stores
+            # Two pointers into one SVM allocation may well be to parts that don't meet.
+            if stores and loads - stores and (source.raw == target.raw or source.kind == "memory"):
+                evidence = f"The kernel reads {source.name}{min(loads - stores)} and writes {target.name}{min(stores)}."
+                yield describe(call, source, target, "warning", evidence, times)
+
+
+def describe(
+    call: Call, source: Argument, target: Argument, severity: Severity, evidence: str, times: int = 1
+) -> Finding:
+    memory = target.memory.root if target.memory else None
+    return Finding(
+        call,
+        "aliased-arguments",
+        severity,
+        f"{source.name} and {target.name} are the same memory{f', {memory.name}' if memory else ''}. {evidence}",
+        f"Give {target.name} its own buffer, and swap the two between launches.",
+        target.name,
+        memory and memory.id,
+        count=times,
+    )

@@ -1,0 +1,169 @@
+"""Scalars and arrays whose type or layout doesn't fit the kernel's parameter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cltrace.checks.evidence import named
+from cltrace.checks.finding import Finding, Severity
+from cltrace.checks.source import usage
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Argument, Call
+from cltrace.model.describe import type_name, value_text
+from cltrace.model.objects import HostArray, Memory
+from cltrace.opencl.arrays import decode_dtype
+
+_MAX_LEAVES = 4096
+
+
+class Leaf(NamedTuple):
+    """A number inside a type. Signed and unsigned integers are one kind."""
+
+    offset: int
+    kind: str
+    size: int
+
+
+def scalars(survey: Survey) -> Iterator[Finding]:
+    calls = survey.trace.calls
+    refused = [(call, 1) for call in calls.where(calls.mask("argument") & calls.failed)]
+    for call, times in [*refused, *((alike.first, alike.times) for alike in survey.launches)]:
+        for argument in call.arguments:
+            if argument.kind == "scalar" and (finding := _scalar(call, argument)):
+                yield replace(finding, count=times)
+
+
+def _scalar(call: Call, argument: Argument) -> Finding | None:
+    def found(severity: Severity, problem: str) -> Finding:
+        fix = f"Pass a numpy {type_name(dtype)}, or declare the types with Kernel.set_scalar_arg_dtypes."
+        return Finding(
+            call, "argument-type", severity, f"{argument.name} is {declared}, {problem}.", fix, argument.name
+        )
+
+    raw, parameter = argument.raw, argument.parameter
+    if parameter is None or parameter.is_pointer or argument.dtype is None:
+        return None
+    dtype, declared = argument.dtype, f"declared {parameter.type}"
+    if len(raw) != dtype.itemsize:
+        return found("error", f"which has {dtype.itemsize} bytes, but was given {len(raw)}")
+    if dtype.base.kind not in "iuf" or dtype.base.itemsize < 4 or not any(raw):
+        return None
+    is_float = dtype.base.kind == "f"
+    meant = np.frombuffer(raw, f"{'i' if is_float else 'f'}{dtype.base.itemsize}")
+    sent = f"{meant.dtype.name} {value_text(meant if len(meant) > 1 else meant[0])}"
+    seen = f"which the kernel reads as {value_text(argument.value)}"
+    kinds = _host_kinds(call, argument.slot)
+    if kinds and kinds <= set("iu" if is_float else "f"):
+        return found("error", f"but was given the {sent}, {seen}")
+    if meant.dtype.kind in kinds or not kinds:
+        small = np.abs(meant.astype(np.float64)).max() < 1 << 23
+        if small if is_float else all(map(_is_round, meant)):
+            return found("warning", f"but was given the bytes of the {sent}, {seen}")
+    return None
+
+
+def _host_kinds(call: Call, slot: int) -> set[str]:
+    """The kinds of number that the host passed there, if the recorder noted them."""
+    noted = call.kernel.facts.get("scalar_types", ()) if call.kernel else ()
+    dtypes = (decode_dtype(encoded) for each, encoded in noted if each == slot)
+    return {dtype.base.kind for dtype in dtypes if dtype is not None}
+
+
+def _is_round(value: np.floating[Any]) -> bool:
+    """Fewer than one in 10,000 random seeds or hashes pass."""
+    return value == 0 or bool(1e-6 <= abs(value) <= 1e7 and type(value)(f"{value:.4g}") == value)
+
+
+def arrays(survey: Survey) -> Iterator[Finding]:
+    for call, last, times in survey.launches:
+        for argument in call.arguments:
+            memory, dtype = argument.memory, argument.dtype
+            if memory is None or dtype is None or memory.kind == "image" or argument.parameter is None:
+                continue
+            for array, role in _host_arrays(survey, call, survey.trace.call(last), argument, memory):
+                if misfit := _misfit(array, dtype):
+                    severity, problem, fix = misfit
+                    message = f"{argument.name} is declared {argument.parameter.type}, but {role} {problem}."
+                    yield Finding(call, "argument-type", severity, message, fix, argument.name, memory.id, count=times)
+                    break
+
+
+def _host_arrays(
+    survey: Survey, first: Call, last: Call, argument: Argument, memory: Memory
+) -> Iterator[tuple[HostArray, str]]:
+    """What the host put there just before these launches, and what it took out just after.
+
+    A transfer of more or less than the argument may be of an arena that holds several types.
+    """
+    used = usage(first, argument)
+    before = next(survey.uses_before(memory, first), None)
+    if before and before.category == "unmap":
+        before = survey.trace.find(before.args["mapped_by"])
+    after = next(survey.uses_after(memory, last), None)
+    for call, wanted, verb in (before, used.reads, "filled it from"), (after, used.writes, "fetches it into"):
+        if call and wanted and call.host_array and (call is before or not any(each.writes for each in call.accesses)):
+            whole = any(each.memory == memory.id and not each.box.offset for each in call.accesses)
+            if whole and (call.category != "read" or call is after):
+                yield call.host_array, f"{named(call)} {verb}"
+    if before is None and memory.host_array and (used.reads or "array" in memory.facts):
+        yield memory.host_array, f"{memory.name} holds"
+
+
+def _leaves(dtype: np.dtype[Any], offset: int = 0) -> Iterator[Leaf]:
+    if dtype.subdtype:
+        for place in range(min(math.prod(dtype.shape), _MAX_LEAVES)):
+            yield from _leaves(dtype.base, offset + place * dtype.base.itemsize)
+    elif dtype.fields:
+        for name in dtype.names or ():
+            yield from _leaves(dtype.fields[name][0], offset + dtype.fields[name][1])
+    elif dtype.kind == "c":
+        yield from _leaves(np.dtype((f"f{dtype.itemsize // 2}", 2)), offset)
+    elif dtype.kind != "V":
+        yield Leaf(offset, "f" if dtype.kind == "f" else "i", dtype.itemsize)
+
+
+def _misfit(array: HostArray, declared: np.dtype[Any]) -> tuple[Severity, str, str] | None:
+    if max(array.dtype.itemsize, declared.itemsize) > _MAX_LEAVES:
+        return None
+    host, kernel = list(_leaves(array.dtype)), list(_leaves(declared))
+    ours, theirs = ({leaf[1:] for leaf in leaves} for leaves in (host, kernel))
+    if not ours or {("i", 1)} in (ours, theirs):
+        return None  # programs move anything as bytes
+    if array.dtype.names and (len(ours) > 1 or len(theirs) > 1 or (ours == theirs and declared.names)):
+        return _struct_misfit(array.dtype, declared, host, kernel)
+    if len(theirs) != 1:
+        return None
+    if ours == theirs:
+        if declared.names == ("x", "y", "z") and declared.itemsize > 3 * kernel[0].size and array.shape[-1:] == (3,):
+            problem = f"rows of {3 * kernel[0].size} bytes, and a vector of three takes {declared.itemsize}"
+            return "warning", problem, "Pad the rows to four, or use vload3 and vstore3."
+        return None
+    (kind, size), (wanted_kind, wanted_size) = *ours, *theirs
+    if (kind == "i" and size < wanted_size and wanted_kind == "i" and size < 4) or size == wanted_size == 2:
+        return None  # packed words, and halves kept as ushort
+    problem = f"{type_name(array.dtype)} elements, and the kernel takes them for {type_name(declared)}"
+    fix = f"Convert the array with astype(np.{np.dtype(f'{wanted_kind}{wanted_size}').name}), or change the parameter."
+    # Kernels do sort floats as integers and split words. None has a use for half of a float.
+    return "error" if kind == wanted_kind == "f" else "warning", problem, fix
+
+
+def _struct_misfit(
+    dtype: np.dtype[Any], declared: np.dtype[Any], host: list[Leaf], kernel: list[Leaf]
+) -> tuple[Severity, str, str] | None:
+    fix = "Make the dtype with align=True, or derive both layouts with pyopencl.tools.match_dtype_to_c_struct."
+    if not declared.names:
+        return None
+    same_fields = [leaf[1:] for leaf in host] == [leaf[1:] for leaf in kernel]
+    if dtype.itemsize == declared.itemsize and (set(kernel) <= set(host) or set(host) <= set(kernel)):
+        return None  # one side spells out its padding
+    ours, theirs = (
+        f"{each.itemsize} bytes with " + ", ".join(f"{name} at {each.fields[name][1]}" for name in each.names[:8])  # type: ignore[index]
+        for each in (dtype, declared)
+    )
+    proved = same_fields or dtype.names == declared.names
+    return "error" if proved else "warning", f"records of {ours}; the kernel's have {theirs}", fix

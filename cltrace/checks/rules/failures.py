@@ -1,0 +1,58 @@
+"""Calls that failed, and the command that was running when the program died."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from cltrace.checks.finding import Finding
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Call
+from cltrace.opencl.constants import status_name
+
+_CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
+
+
+def failure(call: Call) -> str:
+    """`clBuildProgram failed with ...`, and what the binding or the compiler said."""
+    how = call.status_name if call.status else f"{status_name(call.execution_status or 0)} while it ran"
+    logs = [getattr(call.trace.objects[each], "log", "") for each in call.made]
+    said = re.search(r"^.*error.*$", "\n".join(logs), re.MULTILINE | re.IGNORECASE)
+    reason = said[0].strip() if said else call.notes.get("refused", "")
+    return f"{call.name} failed with {how}" + f" ({reason[:300]})" * bool(reason)
+
+
+def failed_calls(survey: Survey) -> Iterator[Finding]:
+    trace = survey.trace
+    calls, ended = trace.calls, trace.ended
+    working = np.flatnonzero(~calls.mask("release", "wait", "unmap", "clFlush") & ~calls.failed)
+    positions = np.flatnonzero(calls.failed & ~calls.mask("query"))
+    marks = np.column_stack([column[positions] for column in (calls.stack, calls.function, calls.status)])
+    _, firsts, counts = np.unique(marks, return_index=True, return_counts=True, axis=0)
+    for position, count in zip(positions[firsts].tolist(), counts.tolist(), strict=True):
+        call = calls[position]
+        later = len(working) - int(working.searchsorted(position))
+        if later or ended.exit == 0:
+            went_on = f"made {later:,} more calls" if later > 1 else "went on" if later else "exited with status 0"
+            message = f"{failure(call)}, and the program {went_on}."
+            fix = "Report the error where it is caught: a silent fallback hides it."
+            yield Finding(call, "ignored-error", "warning", message, fix, count=count)
+        else:
+            fix = f"See its arguments with cltrace dump, at call {call.index}."
+            yield Finding(call, "failed-call", "error", f"{failure(call)}, and the program stopped.", fix, count=count)
+
+
+def crash(survey: Survey) -> Iterator[Finding]:
+    ended = survey.trace.ended
+    if ended.signal in _CRASHES and ended.in_flight:
+        call, *others = ended.in_flight
+        yield Finding(
+            call,
+            "crash",
+            "error",
+            f"The program died of {ended.signal} while this call was unfinished.",
+            "cltrace diagnose looks for accesses out of bounds, the usual cause in a kernel.",
+            related=tuple(each.index for each in others),
+        )

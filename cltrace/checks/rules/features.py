@@ -1,0 +1,107 @@
+"""Optional parts of OpenCL that the program uses and the device lacks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from cltrace.checks.finding import Finding, KernelLine, Severity
+from cltrace.checks.source import unconditional_lines
+from cltrace.checks.survey import Survey
+from cltrace.checks.target import Target, version
+from cltrace.model.call import Call
+from cltrace.model.describe import format_name
+from cltrace.model.device import Device
+from cltrace.opencl.constants import Mem, QueueFlag
+
+_DOUBLE = re.compile(r"\b(?:double(?:2|3|4|8|16)?|cdouble_t)\b")
+_PRAGMA = re.compile(r"#\s*pragma\s+OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*enable")
+_STANDARD = re.compile(r"-cl-std=CL(\d)\.(\d)")
+_FINE_GRAIN = 2  # in CL_DEVICE_SVM_CAPABILITIES
+
+
+def features(survey: Survey, target: Target) -> Iterator[Finding]:
+    creations = "clCreateCommandQueue", "clCreateImage", "clSVMAlloc", "clCreatePipe"
+    for call in survey.trace.calls.of("clBuildProgram", "clCompileProgram", *creations):
+        device = target.device_for(call)
+        if device is None or target.accepted(call):
+            continue
+        if call.category == "build":
+            yield from _build(call, device, target)
+        elif lacking := _lacking(call, device):
+            message = f"{device.name} lacks {lacking[0]}.{target.reaction(call)}"
+            yield Finding(call, "missing-feature", "error", message, lacking[1])
+
+
+def _lacking(call: Call, device: Device) -> tuple[str, str] | None:
+    """What the call needs, and what to do without it."""
+    properties, args, old = device.properties, call.args, (version(device) or (2,)) < (2,)
+    if call.name == "clCreateCommandQueue":
+        offered = properties.get("queue_properties", properties.get("queue_on_host_properties"))
+        if type(offered) is int and args["properties"] & ~offered & QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+            return "out-of-order queues", "Test CL_DEVICE_QUEUE_PROPERTIES, and fall back to an in-order queue."
+    elif call.name == "clSVMAlloc":
+        offered, fix = properties.get("svm_capabilities", 0), "Test CL_DEVICE_SVM_CAPABILITIES, or use buffers."
+        if old or not offered:
+            return "shared virtual memory", fix
+        if args["flags"] & Mem.SVM_FINE_GRAIN_BUFFER and not offered & _FINE_GRAIN:
+            return "fine-grained shared virtual memory", fix
+    elif call.name == "clCreatePipe":
+        if old or not properties.get("pipe_support", True):
+            return "pipes", "Pass the packets through a buffer."
+    elif not properties.get("image_support", True):
+        return "images", "Test CL_DEVICE_IMAGE_SUPPORT, and fall back to buffers."
+    elif (formats := device.facts.get("image_formats")) and args["image_format"] not in formats:
+        name = format_name(args["image_format"])
+        return f"the image format {name}", "Choose a format from clGetSupportedImageFormats."
+    return None
+
+
+def _build(call: Call, device: Device, target: Target) -> Iterator[Finding]:
+    def found(message: str, fix: str, line: tuple[int, str] | None = None, severity: Severity = "error") -> Finding:
+        where = line and KernelLine(program.id, line[0], line[1].strip())
+        return Finding(call, "missing-feature", severity, message + target.reaction(call), fix, kernel_line=where)
+
+    program, options = call.trace.objects.program(call.args["program"]), call.args["options"]
+    lines = unconditional_lines(program.source or "")
+    doubles = "cl_khr_fp64" in device.extensions or device.properties.get("double_fp_config")
+    line = next((each for each in lines if _DOUBLE.search(each[1]) and "#" not in each[1]), None)
+    if not doubles and (line or _passes_doubles(call) or (target.refused(call) and _log_blames_doubles(call, target))):
+        yield found(
+            f"The program uses double, and {device.name} lacks double precision (cl_khr_fp64).",
+            "Compute in float there, or choose a device with cl_khr_fp64.",
+            line,
+        )
+        return
+    for line in lines:
+        if (asked := _PRAGMA.search(line[1])) and asked[1] not in device.extensions:
+            yield found(
+                f"The program enables {asked[1]}, which {device.name} lacks.",
+                f"Put its uses under #ifdef {asked[1]}, with another way for other devices.",
+                line,
+                "error" if target.refused(call) and call.ok else "warning",  # compilers pass over an unused one
+            )
+    if asked := _STANDARD.search(options):
+        wanted, offered = (int(asked[1]), int(asked[2])), version(device)
+        if offered and wanted > offered:
+            yield found(
+                f"The build asks for OpenCL C {asked[1]}.{asked[2]}, and {device.name} has OpenCL "
+                f"{offered[0]}.{offered[1]}.",
+                "Drop -cl-std, or choose it from CL_DEVICE_OPENCL_C_VERSION.",
+            )
+
+
+def _passes_doubles(call: Call) -> bool:
+    """The type may come from a macro or an included file."""
+    return any(
+        (dtype := kernel.dtype(slot)) is not None and dtype.base.name in ("float64", "complex128")
+        for kernel in call.trace.kernels
+        if kernel.build and kernel.build.created == call.index
+        for slot in range(len(kernel.parameters))
+    )
+
+
+def _log_blames_doubles(call: Call, target: Target) -> bool:
+    twin = target.outcome(call)
+    builds = twin.trace.objects.program(twin.args["program"]).builds if twin else []
+    return any(re.search("error.*fp64", build.log) for build in builds if build.created == call.index)

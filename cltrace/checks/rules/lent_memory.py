@@ -1,0 +1,81 @@
+"""The host changing memory that the device owns: USE_HOST_PTR arrays and coarse-grained SVM, with no map."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cltrace.checks.evidence import spread
+from cltrace.checks.finding import Finding, Severity
+from cltrace.checks.source import may_write
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Call
+from cltrace.model.history import Mask
+from cltrace.model.objects import Memory
+from cltrace.model.snapshots import Snapshot
+from cltrace.opencl.constants import Mem
+from cltrace.opencl.roles import Role
+
+
+def host_changes(survey: Survey) -> Iterator[Finding]:
+    """Compares the host's side from launch to launch, which also works where the device has its own copy."""
+    table, trace = survey.trace.snapshots, survey.trace
+    previous: dict[int, Snapshot] = {}
+    for row in np.flatnonzero((table.role == Role.LENT) & (table.count > 0) & (table.memory > 0)).tolist():
+        lent = table[row]
+        memory, call = trace.objects.memory(lent.memory), trace.find(lent.call)
+        made = table.of_call(memory.created, Role.GIVEN) if memory.created is not None else []
+        earlier, previous[memory.id] = previous.get(memory.id) or next(iter(made), None), lent
+        if call and earlier and earlier.known and earlier.size == lent.size and not earlier.same_bytes(lent):
+            changed = _unexplained(survey, call, memory, earlier, lent)
+            if changed.any():
+                yield _finding(call, memory, changed, lent.offset, "error")
+
+
+def _unexplained(survey: Survey, call: Call, memory: Memory, earlier: Snapshot, lent: Snapshot) -> Mask:
+    """A driver may show the host any state that the device's copy has been in since."""
+    data, trace = lent.read(), survey.trace
+    changed: Mask = data != earlier.read()
+    for other in survey.uses_before(memory, call):
+        still_mapped = other.category == "map" and survey.unmaps.get(other.index, call).index >= call.index
+        if still_mapped or may_write(other, memory.id):
+            state = trace.history.state(memory, other.index, "after", lent.offset, lent.size)
+            if still_mapped or trace.order.known_over[other.position] > call.position or not state.complete:
+                return np.zeros_like(changed)
+            changed &= data != state.read()
+            if other.index < earlier.call or not changed.any():
+                break
+    return changed
+
+
+def device_changes(survey: Survey) -> Iterator[Finding]:
+    """Where the device shares the host's memory, its own contents show the change."""
+    trace = survey.trace
+    for snapshot in trace.history.outside_writes:
+        memory, call = trace.objects.memory(snapshot.memory), trace.find(snapshot.call)
+        flags = memory.root.flags
+        owned = flags & Mem.USE_HOST_PTR or (memory.root.kind == "svm" and not flags & Mem.SVM_FINE_GRAIN_BUFFER)
+        if call is None or not owned or call.category == "unmap" or call.index in survey.raced:
+            continue
+        last = next(survey.uses_before(memory, call), None)
+        if last and last.category == "map":
+            continue
+        expected = trace.history.expected(snapshot)
+        changed = (snapshot.read() != expected.read()) & expected.known()
+        yield _finding(call, memory, changed, snapshot.offset, "warning")  # or native code did it
+
+
+def _finding(call: Call, memory: Memory, changed: Mask, offset: int, severity: Severity) -> Finding:
+    names = (each.name for each in call.arguments if each.memory and each.memory.root is memory.root)
+    what = "coarse-grained SVM" if memory.root.kind == "svm" else "lent to the device with USE_HOST_PTR"
+    return Finding(
+        call,
+        "unmapped-host-access",
+        severity,
+        f"{memory.name} is {what}, but was changed before this call with no map: {spread(changed, offset)}. "
+        "A device with its own memory keeps the old values.",
+        "Make the change between a map for writing and its unmap, or upload it with enqueue_copy.",
+        next(names, None),
+        memory.id,
+    )

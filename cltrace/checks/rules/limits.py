@@ -1,0 +1,145 @@
+"""Sizes past a limit of the device or of a kernel. Drivers don't enforce their own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cltrace.checks.evidence import exact_size, shape
+from cltrace.checks.finding import Finding, Severity
+from cltrace.checks.survey import Survey
+from cltrace.checks.target import Target, version
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace.opencl.constants import ImageType
+
+_IMAGE_LIMITS = {
+    ImageType.IMAGE2D: ("image2d", ("width", "height")),
+    ImageType.IMAGE2D_ARRAY: ("image2d", ("width", "height")),
+    ImageType.IMAGE3D: ("image3d", ("width", "height", "depth")),
+}
+
+
+def allocations(survey: Survey, target: Target) -> Iterator[Finding]:
+    for call in survey.trace.calls.of("clCreateBuffer", "clSVMAlloc", "clCreateImage"):
+        device = target.device_for(call)
+        if device is None:
+            continue
+        made = next(iter(call.made), None)
+        memory = survey.trace.objects.memory(made) if made else None
+        name = memory.name if memory else "The memory"
+        size = call.args.get("size") or (memory.size if memory else 0)
+        limit = device.properties.get("max_mem_alloc_size")
+        if limit and size > limit:
+            message = f"{name} has {exact_size(size)}; {device.name} allows {exact_size(limit)} in one allocation."
+            fix = "Split the data into parts of at most CL_DEVICE_MAX_MEM_ALLOC_SIZE."
+            yield Finding(call, "over-allocation-limit", "error", message + target.reaction(call), fix, memory=made)
+        family, sides = _IMAGE_LIMITS.get(call.args.get("image_type", 0), ("", ()))
+        for side in sides:
+            pixels, limit = call.args[f"image_{side}"], device.properties.get(f"{family}_max_{side}")
+            if limit and pixels > limit:
+                message = f"{name} has a {side} of {pixels:,} pixels; {device.name} allows {limit:,}."
+                fix = "Cut the image into tiles, or use a buffer."
+                yield Finding(call, "over-allocation-limit", "error", message + target.reaction(call), fix, memory=made)
+
+
+def sub_buffers(survey: Survey, target: Target) -> Iterator[Finding]:
+    for call in survey.trace.calls.of("clCreateSubBuffer"):
+        device, origin = target.device_for(call), call.args["origin"]
+        alignment = device.properties.get("mem_base_addr_align", 0) // 8 if device else 0
+        if device and alignment and origin % alignment:
+            parent = survey.trace.objects.memory(call.args["buffer"])
+            yield Finding(
+                call,
+                "sub-buffer-alignment",
+                "error",
+                f"The sub-buffer starts {origin:,} bytes into {parent.name}; {device.name} needs a multiple of "
+                f"{alignment:,}.{target.reaction(call)}",
+                f"Start it at {origin + -origin % alignment:,} (CL_DEVICE_MEM_BASE_ADDR_ALIGN is in bits), "
+                "or pass the whole buffer and an offset.",
+                memory=parent.id,
+            )
+
+
+def launches(survey: Survey, target: Target) -> Iterator[Finding]:
+    for call, _, times in survey.launches:
+        if device := target.device_for(call):
+            for limit in _group, _local_memory, _constant_memory:
+                if finding := limit(call, device, target):
+                    yield replace(finding, message=finding.message + target.reaction(call), count=times)
+
+
+def _group(call: Call, device: Device, target: Target) -> Finding | None:
+    def found(problem: str, fix: str, severity: Severity = "error") -> Finding:
+        return Finding(call, "work-group-limit", severity, f"Work-groups have {asked}; {problem}.", fix)
+
+    group, grid, limits = call.args["local_work_size"], call.args["global_work_size"], target.kernel_limits(call)
+    required = tuple(limits.get("compile_work_group_size", ()))
+    asked = f"{shape(group)} work-items" if group else "no given size"
+    if any(required) and (*(group or ()), 1, 1, 1)[:3] != required and not target.accepted(call):
+        return found(f"the kernel requires {shape(required)}", "Launch it with its reqd_work_group_size.")
+    if not group or not all(group):
+        return None
+    items = math.prod(group)
+    asked += f", {items:,} in all" * (len(group) > 1)
+    ask = "Ask clGetKernelWorkGroupInfo for CL_KERNEL_WORK_GROUP_SIZE and stay within it, or pass no local size."
+    most, sides = device.properties.get("max_work_group_size"), device.properties.get("max_work_item_sizes", ())
+    if most and items > most:
+        return found(f"{device.name} allows {most:,}", ask)
+    if any(side > limit for side, limit in zip(group, sides, strict=False)):
+        return found(f"{device.name} allows sides of {shape(sides)}", "Stay within CL_DEVICE_MAX_WORK_ITEM_SIZES.")
+    if 0 < limits.get("work_group_size", 0) < items:
+        # rusticl reports 32 for every kernel and runs larger groups well.
+        severity: Severity = "warning" if target.accepted(call) else "error"
+        return found(f"{device.name} allows {limits['work_group_size']:,} for this kernel", ask, severity)
+    uniform = (version(device) or (2,)) < (2,) or not device.properties.get("non_uniform_work_group_support", True)
+    uneven = any(total % side for total, side in zip(grid or (), group, strict=False))
+    if uneven and (target.refused(call) or (uniform and not target.accepted(call))):
+        fix = "Round the global size up to whole groups, and let the extra work-items return."
+        return found(f"that does not divide the global size of {shape(grid)}, as {device.name} needs", fix)
+    return None
+
+
+def _local_memory(call: Call, device: Device, target: Target) -> Finding | None:
+    limit = device.properties.get("local_mem_size")
+    given = [each for each in call.arguments if each.kind == "local"]
+    passed = sum(each.raw[1] for each in given)
+    own = target.kernel_limits(call) or Target(None, call.trace).kernel_limits(call)
+    declared = own.get("local_mem_size", 0)
+    if not limit or passed + declared <= limit:
+        return None
+    parts = [f"{each.raw[1]:,} for {each.name}" for each in given] + [f"{declared:,} in its source"] * bool(declared)
+    return Finding(
+        call,
+        "local-memory-limit",
+        # Drivers count declared arrays in different ways, some twice over.
+        "error" if passed > limit or not target.accepted(call) else "warning",
+        f"The kernel needs {exact_size(passed + declared)} of local memory: {', '.join(parts)}. "
+        f"{device.name} has {exact_size(limit)}.",
+        "Size the tiles from CL_DEVICE_LOCAL_MEM_SIZE, or keep the data in global memory.",
+        max(given, key=lambda each: each.raw[1]).name if given and passed >= declared else None,
+    )
+
+
+def _constant_memory(call: Call, device: Device, target: Target) -> Finding | None:
+    limit = device.properties.get("max_constant_buffer_size")
+    for each in call.arguments:
+        if (
+            limit
+            and each.memory
+            and each.memory.size > limit
+            and each.parameter
+            and each.parameter.address == "constant"
+        ):
+            return Finding(
+                call,
+                "over-allocation-limit",
+                "warning" if target.accepted(call) else "error",
+                f"{each.name} has {exact_size(each.memory.size)} of constant memory; "
+                f"{device.name} allows {exact_size(limit)}.",
+                f"Declare {each.name} as __global const.",
+                each.name,
+                each.memory.id,
+            )
+    return None

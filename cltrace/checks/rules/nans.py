@@ -1,0 +1,106 @@
+"""The launches where NaN or infinity comes from finite inputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cltrace.checks.evidence import typed
+from cltrace.checks.finding import Finding
+from cltrace.checks.source import body, usage
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Argument, Call
+from cltrace.model.elements import element_type
+from cltrace.model.objects import Memory
+from cltrace.model.trace import Trace
+from cltrace.opencl.roles import Role
+
+_ON_PURPOSE = re.compile(r"\b(?:NAN|INFINITY|HUGE_VALF?|nan)\b")
+_TRIES = 8  # launches of one kernel that get a close look
+
+
+def _floats(call: Call, argument: Argument) -> np.dtype[Any] | None:
+    memory, dtype = argument.memory, argument.dtype
+    if memory and (memory.kind == "image" or dtype is None):
+        dtype = element_type(call.trace, memory, call)[0]
+    if dtype is None or dtype.base.kind not in "fc":
+        return None
+    return np.dtype(f"f{dtype.base.itemsize // 2}") if dtype.base.kind == "c" else dtype.base
+
+
+def _suspects(trace: Trace) -> Iterator[tuple[Call, int]]:
+    """Launches with a slot that holds something not finite afterwards. Each chunk is read once."""
+    table, calls = trace.snapshots, trace.calls
+    rows = np.flatnonzero((table.role == Role.AFTER) & (table.count > 0))
+    positions = calls.positions(table.index[rows])
+    kept = (positions >= 0) & calls.mask("launch")[positions]
+    rows, positions = rows[kept], positions[kept]
+    dtypes: dict[tuple[int, int], np.dtype[Any] | None] = {}
+    finite: dict[tuple[int, int], bool] = {}
+    tries: dict[tuple[int, int], int] = {}
+    columns = positions, calls.kernel[positions], table.slot[rows], table.first[rows], table.count[rows]
+    for position, kernel, slot, first, count in zip(*(each.tolist() for each in columns), strict=True):
+        if (kernel, slot) not in dtypes:
+            call = calls[position]
+            argument = call.arguments[slot] if slot < len(call.arguments) else None
+            dtypes[kernel, slot] = _floats(call, argument) if argument and argument.memory else None
+        dtype = dtypes[kernel, slot]
+        if dtype is None or tries.get((kernel, slot), 0) >= _TRIES:
+            continue
+        fresh = False
+        for number in table.references[first : first + count].tolist():
+            if (number, dtype.itemsize) not in finite:
+                values = typed(np.frombuffer(trace.chunks.read(number), np.uint8), dtype)
+                finite[number, dtype.itemsize] = bool(np.isfinite(values).all())
+                fresh |= not finite[number, dtype.itemsize]
+        if fresh:
+            tries[kernel, slot] = tries.get((kernel, slot), 0) + 1
+            yield calls[position], slot
+
+
+def first_nans(survey: Survey) -> Iterator[Finding]:
+    for call, slot in _suspects(survey.trace):
+        argument = call.arguments[slot] if slot < len(call.arguments) else None
+        dtype = _floats(call, argument) if argument else None
+        if argument is None or argument.memory is None or dtype is None or call.kernel is None:
+            continue
+        before, after = (survey.trace.history.state(argument.memory, call.index, when) for when in ("before", "after"))
+        if not before.complete:
+            continue
+        values = typed(after.read(), dtype)
+        made = ~np.isfinite(values) & np.isfinite(typed(before.read(), dtype))
+        if not made.any() or not all(_is_finite(call, each) for each in call.arguments):
+            continue
+        nans = np.count_nonzero(np.isnan(values[made]))
+        yield Finding(
+            call,
+            "first-nan",
+            "note" if _ON_PURPOSE.search(body(call.kernel) or call.kernel.program.source or "") else "warning",
+            f"All inputs are finite, but {argument.name} gets {nans:,} NaN and {np.count_nonzero(made) - nans:,} "
+            f"infinite values among its {len(values):,}, the first at element {made.argmax():,}.",
+            "Look at the inputs of that element for a division by zero, an overflow, or sqrt or log out of range.",
+            argument.name,
+            argument.memory.id,
+        )
+
+
+def _is_finite(call: Call, argument: Argument) -> bool:
+    dtype = _floats(call, argument)
+    if dtype is None:
+        return True
+    if argument.kind == "scalar":
+        return bool(np.isfinite(typed(np.frombuffer(argument.raw, np.uint8), dtype)).all())
+    return not argument.memory or not usage(call, argument).reads or _written_are_finite(call, argument.memory, dtype)
+
+
+def _written_are_finite(call: Call, memory: Memory, dtype: np.dtype[Any]) -> bool:
+    history = call.trace.history
+    state = history.state(memory, call.index, "before")
+    finite = np.isfinite(typed(state.read(), dtype))
+    if finite.all():
+        return state.complete
+    blank = history.never_written(memory, call.index, "before", unit=dtype.itemsize)[:: dtype.itemsize]
+    return bool((finite | blank[: len(finite)]).all())

@@ -1,0 +1,186 @@
+"""Transfers whose bytes disagree: the driver lost them, or the host changed them meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from cltrace.checks.evidence import spread
+from cltrace.checks.finding import Finding
+from cltrace.checks.survey import Survey
+from cltrace.model.call import Call
+from cltrace.model.history import Mask, State, When
+from cltrace.model.snapshots import Snapshot
+from cltrace.model.trace import Trace
+from cltrace.opencl.calls import Access
+from cltrace.opencl.geometry import Bytes
+from cltrace.opencl.roles import Role
+
+_NEARBY_READS = 64
+
+
+class _Side:
+    """The device memory at one end of a transfer."""
+
+    def __init__(self, call: Call, access: Access, when: When) -> None:
+        self.call, self.box, self.when = call, access.box, when
+        self.memory = call.trace.objects.memory(access.memory)
+        self.state = call.trace.history.state(self.memory, call.index, when, self.box.offset, self.box.span)
+
+    def holds(self, other: Snapshot | State) -> bool:
+        """By the hashes alone. False proves nothing."""
+        if isinstance(other, State):
+            return self.box.size == self.box.span and self.state.unchanged(other, 0, self.box.size)
+        return bool(self.state.whole and self.state.whole.same_bytes(other))
+
+    @cached_property
+    def data(self) -> Bytes:
+        return self.box.within(self.state.read()).ravel()
+
+    def defined(self) -> Mask:
+        history = self.call.trace.history
+        blank = history.never_written(self.memory, self.call.index, self.when, self.box.offset, self.box.span)
+        return self.box.within((self.state.known() & ~blank).view(np.uint8)).ravel().view(np.bool_)
+
+
+def _known(call: Call, role: Role) -> Snapshot | None:
+    return next((each for each in call.snapshots(role) if each.known), None)
+
+
+def transfers(survey: Survey) -> Iterator[Finding]:
+    trace = survey.trace
+    for call in trace.calls.of("read", "write", "copy", "fill", "map", "unmap"):
+        if not call.ok or call.execution_status or "skipped" in call.notes or not call.accesses:
+            continue
+        sent, late = _known(call, Role.SENT), _known(call, Role.SENT_LATE)
+        if sent and late and sent.size == late.size and not sent.same_bytes(late):
+            yield from _refilled(call, sent.read(), late.read())
+        elif not call.overwrites and call.index not in survey.raced:
+            yield from _delivered(call, sent)
+
+
+def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
+    source = next((_Side(call, each, "before") for each in call.accesses if each.reads), None)
+    target = next((_Side(call, each, "after") for each in call.accesses if each.writes), None)
+    received = _known(call, Role.RECEIVED)
+    if source and received and received.size == source.box.size and not source.holds(received):
+        got = received.read()
+        wrong = got != source.data
+        wrong = wrong & source.defined() if wrong.any() else wrong
+        if wrong.any() and call.blocks:
+            yield _mismatch(call, source, f"what the host got differs from {source.memory.name}", wrong, got)
+        elif wrong.any() and not _reads_in_flight(call):
+            yield Finding(
+                call,
+                "host-memory-race",
+                "warning",
+                f"By the time the program knew that this transfer was over, its destination differed from "
+                f"{source.memory.name} in {spread(wrong)}.",
+                "Leave the array alone until the transfer's event is complete, or pass is_blocking=True.",
+                memory=source.memory.id,
+            )
+    if target is None or not _known(call, Role.AFTER) or not target.state.complete:
+        return
+    if sent and sent.size == target.box.size and not target.holds(sent):
+        wrong, origin = target.data != sent.read(), "what the host sent"
+        if wrong.any():
+            wrong &= ~_filled_by_reads(call, target.data)
+        if wrong.any() and not call.blocks and call.category != "unmap":
+            yield _unsure(call, target, wrong)
+            return
+    elif source and source.box.size == target.box.size and not target.holds(source.state):
+        wrong, origin = target.data != source.data, f"its source, {source.memory.name},"
+        wrong = wrong & source.defined() if wrong.any() else wrong
+    elif call.args.get("pattern"):
+        pattern = np.frombuffer(call.args["pattern"], np.uint8)
+        wrong, origin = (
+            target.data != np.tile(pattern, target.box.size // len(pattern) + 1)[: target.box.size],
+            "the pattern",
+        )
+    else:
+        return
+    if wrong.any():
+        yield _mismatch(call, target, f"{target.memory.name} differs from {origin}", wrong, target.data)
+
+
+def _mismatch(call: Call, side: _Side, what: str, wrong: Mask, got: Bytes) -> Finding:
+    pattern = "" if got[wrong].any() else " They are all zero."
+    if side.when == "after":
+        before = call.trace.history.state(side.memory, call.index, "before", side.box.offset, side.box.span)
+        if before.complete and np.array_equal(before.read(), side.state.read()):
+            pattern = " Nothing was written at all."
+    return Finding(
+        call,
+        "transfer-mismatch",
+        "error",
+        f"The call reported success, but {what} in {spread(wrong, side.box.offset)}.{pattern}",
+        "Move the data another way, such as through a map, and send the driver's vendor the script from "
+        f"cltrace export --as script --call {call.index}.",
+        memory=side.memory.id,
+    )
+
+
+def _unsure(call: Call, target: _Side, wrong: Mask) -> Finding:
+    """The host may have changed the source and put it back, so a write that does not block proves less."""
+    finding = _mismatch(call, target, f"{target.memory.name} differs from what the host sent", wrong, target.data)
+    if finding.message.endswith("at all."):
+        return finding
+    return Finding(
+        call,
+        "host-memory-race",
+        "warning",
+        f"{target.memory.name} got other data than the source held at this call, in {spread(wrong)}. "
+        "The host changed the source while the transfer ran, or else the driver is at fault.",
+        "Wait for the transfer's event before changing its source, or pass is_blocking=True.",
+        memory=target.memory.id,
+    )
+
+
+def _refilled(call: Call, sent: Bytes, late: Bytes) -> Iterator[Finding]:
+    changed = (sent != late) & ~_filled_by_reads(call, late)
+    if not changed.any():
+        return
+    target = _Side(call, call.accesses[-1], "after")
+    outcome = ""
+    if _known(call, Role.AFTER) and target.state.complete and target.box.size == len(sent):
+        wrong = np.count_nonzero(target.data != sent)
+        outcome = f" {wrong:,} bytes arrived wrong." if wrong else " This time the driver had already copied it."
+    yield Finding(
+        call,
+        "host-memory-race",
+        "error",
+        f"The host changed the source of this non-blocking write to {target.memory.name} before it knew that the "
+        f"write was over: {spread(changed)}.{outcome}",
+        "Wait for the write's event before changing the array, use one array for each write, or pass is_blocking=True.",
+        memory=target.memory.id,
+    )
+
+
+def _reads_in_flight(call: Call) -> list[Snapshot]:
+    """What other commands brought to the host while this one was unfinished, as far as the host knew."""
+    trace: Trace = call.trace
+    over, table = trace.order.known_over, trace.snapshots
+    end = trace.calls.indices.item(min(over.item(call.position), len(trace.calls)) - 1)
+    rows = np.flatnonzero(table.role[: table.index.searchsorted(end, "right")] == Role.RECEIVED)
+    positions = trace.calls.positions(table.index[rows])
+    rows = rows[(over[positions] > call.position) & (positions != call.position) & (table.count[rows] > 0)]
+    return [table[row] for row in rows[-_NEARBY_READS:].tolist()]
+
+
+def _filled_by_reads(call: Call, host: Bytes) -> Mask:
+    """The bytes of a write's source that a read put there, as when one array takes the input and the result."""
+    explained, text = np.zeros(len(host), np.bool_), host.tobytes()
+    for snapshot in _reads_in_flight(call):
+        reader = call.trace.find(snapshot.call)
+        if reader is None or reader.category == "map" or not call.trace.order.ordered(reader, call):
+            continue
+        received = snapshot.read().tobytes()
+        if text in received:
+            explained[:] = True
+        at = text.find(received)
+        while at >= 0:
+            explained[at : at + len(received)] = True
+            at = text.find(received, at + len(received))
+    return explained

@@ -1,0 +1,62 @@
+"""The device that a trace is held against, and what is known of how the program fares there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace.model.objects import Kernel
+from cltrace.model.trace import Trace
+
+
+@dataclass(frozen=True)
+class Target:
+    """With no `device`, each call's own. `ran` is a recording or replay made there, if there is one."""
+
+    device: Device | None
+    ran: Trace | None
+
+    def device_for(self, call: Call) -> Device | None:
+        """A context's objects need to fit only one of its devices: take the one that does the work."""
+        if self.device or call.device:
+            return self.device or call.device
+        objects, args = call.trace.objects, call.args
+        if "device" in args:
+            return objects.device(args["device"])
+        owner = args.get("buffer") or args.get("program")
+        context = objects.get(args.get("context") or (objects[owner].facts["context"] if owner else 0))
+        members = context.facts["devices"] if context and context.kind == "context" else ()
+        return next((device for device in call.trace.devices if device.id in members), None)
+
+    def outcome(self, call: Call) -> Call | None:
+        """The same call as it went there."""
+        twin = self.ran.find(call.index) if self.ran else None
+        return twin if twin and twin.name == call.name and "skipped" not in twin.notes else None
+
+    def accepted(self, call: Call) -> bool:
+        twin = self.outcome(call)
+        return bool(twin and twin.ok and not twin.execution_status)
+
+    def refused(self, call: Call) -> bool:
+        twin = self.outcome(call)
+        return bool(twin and (twin.status or twin.execution_status))
+
+    def reaction(self, call: Call) -> str:
+        """A sentence to end a message with."""
+        twin = self.outcome(call)
+        if twin and twin.status:
+            return f" The call failed with {twin.status_name}."
+        return " The driver did not object, but need not make it work." if self.accepted(call) else ""
+
+    def kernel_limits(self, call: Call) -> Mapping[str, Any]:
+        kernel = self.ran.objects.get(call.args["kernel"]) if self.ran else None
+        return kernel.limits(call.device.id) if isinstance(kernel, Kernel) and call.device else {}
+
+
+def version(device: Device, key: str = "version") -> tuple[int, int] | None:
+    found = re.search(r"(\d{1,3})\.(\d{1,3})", device.properties.get(key, ""))
+    return (int(found[1]), int(found[2])) if found else None

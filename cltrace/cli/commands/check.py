@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cltrace.cli import options, output
+from cltrace.errors import CltraceError
+
+
+def command(
+    file: options.TraceFile,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DEVICES.json",
+            readable=False,
+            help="Also check that the program fits the devices in this output of cltrace devices --json.",
+        ),
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option("--device", "-d", metavar="D", help=f"Of those, only this one: {options.DEVICE_HELP}")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find faults from the trace alone. Runs nothing."""
+    import cltrace
+    from cltrace.checks.against import load_devices
+    from cltrace.checks.report import blind_spots, exit_status, report
+
+    if device and not against:
+        raise CltraceError("--device chooses among the devices of --against. To run on one, use cltrace diagnose.")
+    devices = load_devices(against, device) if against else []
+    with cltrace.open(file) as trace:
+        with output.progress_bar() as progress:
+            findings = cltrace.check(trace, devices, progress)
+        missed = blind_spots(trace)
+        if as_json:
+            output.show_json({"findings": [each.to_json() for each in findings], "not_reached": missed})
+        else:
+            names = ", ".join(dict.fromkeys(each.name for each in (*trace.devices, *devices))) or "no device"
+            ending = f"checked against {names}. cltrace diagnose also looks inside the kernels."
+            output.show(report(findings, ending, missed))
+        raise typer.Exit(exit_status(findings, trace))
