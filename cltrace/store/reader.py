@@ -25,7 +25,7 @@ class Records:
         self.args: list[bytes] = []
         self.args_from: list[int] = []  # the position of each batch's first call
         self._lists: defaultdict[str, list[bytes]] = defaultdict(list)
-        self._parts: defaultdict[str, list[dict[str, bytes]]] = defaultdict(list)
+        self._decoders = {name: tables.Decoder(name) for name in tables.COLUMNS}
         self._hashes: list[bytes] = []
         self._calls = 0
         try:
@@ -53,7 +53,7 @@ class Records:
             raise TraceError(f"{path} is damaged from its start, so nothing can be read. Ask for a new copy.")
         if (self.header.get("hash"), self.header.get("chunk_size")) != (HASH_NAME, CHUNK_SIZE):
             raise TraceError(f"{path} uses a hash or chunk size that this cltrace lacks. Upgrade cltrace.")
-        self.tables = {name: tables.decode(name, self._parts.pop(name, [])) for name in tables.COLUMNS}
+        self.tables = {name: decoder.table() for name, decoder in self._decoders.items()}
         self.hashes = b"".join(self._hashes)
         self._hashes.clear()
         if len(self.hashes) != 16 * len(self.tables["chunks"]["size"]):
@@ -80,7 +80,7 @@ class Records:
             raise malformed("records of the wrong type")
         for name in tables.COLUMNS:
             if name in records:
-                self._parts[name].append(records[name])
+                self._decoders[name].add(records[name])
         for name in _LISTS:
             if name in records:
                 self._lists[name].append(records[name])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,17 +40,20 @@ def length(name: str, part: Any) -> int:
     return sizes.pop() // 8
 
 
-def decode(name: str, parts: Sequence[dict[str, bytes]]) -> Table:
-    """Joins the frames' parts, and empties them so that a table is never in memory twice."""
-    total = sum(length(name, part) for part in parts)
-    table = {column: np.empty(total, np.int64) for column in COLUMNS[name]}
-    for column, values in table.items():
-        at = 0
-        for part in parts:
-            steps = np.frombuffer(part.pop(column), "<i8")
-            np.cumsum(steps, out=values[at : at + len(steps)])
-            at += len(steps)
-    return table
+class Decoder:
+    """Joins the frames' parts as they come, so that a table is never in memory twice."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._columns = {column: bytearray() for column in COLUMNS[name]}
+
+    def add(self, part: Any) -> None:
+        if length(self._name, part):
+            for column, values in self._columns.items():
+                values += np.frombuffer(part[column], "<i8").cumsum(dtype=np.int64).data
+
+    def table(self) -> Table:
+        return {column: np.frombuffer(values, np.int64) for column, values in self._columns.items()}
 
 
 def within(values: Column, low: int, high: int) -> bool:
