@@ -215,6 +215,8 @@ def _judge_window(
 
 
 def _picked(data: Bytes, places: NDArray[np.intp], size: int) -> Bytes:
+    if len(places) * size == len(data):
+        return data
     return data.reshape(-1, size).take(places, axis=0).reshape(-1)
 
 

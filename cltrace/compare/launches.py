@@ -36,7 +36,7 @@ class LaunchJudge:
         rulings = [self._rule(output) for output in outputs]
         inherited = self._inherited
         for output, ruling in zip(outputs, rulings, strict=True):
-            if ruling.outcome > Outcome.IDENTICAL or differ(output.before(0), state_of(output.snapshots[0])):
+            if ruling.outcome > Outcome.IDENTICAL or differ(output.before[0], state_of(output.snapshots[0])):
                 own = Origin(max(ruling.outcome, Outcome.ROUNDING), self._call.index, ruling.error)
                 memory = output.memory
                 fresh = bool(memory and memory not in self._inputs_apart and memory.size == memory.root.size)
@@ -91,7 +91,7 @@ class LaunchJudge:
 
     def _rule(self, output: Output) -> Ruling:
         ours, theirs = map(state_of, output.snapshots)
-        before = output.before(0), output.before(1)
+        before = output.before
         difference = self._judge(output, ours, theirs, before)
         if not difference.count:
             return agreed(difference)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ from cltrace.opencl.constants import CHANNEL_TYPES
 _NORMALISED = {number for number, name in CHANNEL_TYPES.items() if "NORM_INT" in name and "101010" not in name}
 
 
-class Output(NamedTuple):
+@dataclass
+class Output:
     """One snapshot of one command, in each trace."""
 
     calls: tuple[Call, Call]
@@ -34,15 +36,19 @@ class Output(NamedTuple):
         identity = self.snapshots[0].memory
         return self.calls[0].trace.objects.memory(identity) if identity else None
 
-    def before(self, side: int) -> State:
-        """The snapshot's range of device memory, just before the command."""
+    @cached_property
+    def before(self) -> tuple[State, State]:
+        """The snapshots' ranges of device memory, just before the command."""
+        return self._before(0), self._before(1)
+
+    def _before(self, side: int) -> State:
         trace, snapshot = self.calls[side].trace, self.snapshots[side]
         if not snapshot.memory:
             return State([], 0)
         memory = trace.objects.memory(snapshot.memory)
         return trace.history.state(memory, snapshot.call, "before", snapshot.offset, snapshot.size)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The type of its elements, or of their lanes if whole ones don't fit."""
         call, memory, snapshot = self.calls[0], self.memory, self.snapshots[0]

@@ -19,7 +19,8 @@ _SAMPLE = 1 << 12
 _OUTLIER = 8  # times the value that nine in ten distinct values stay below
 _MOST_DILUTION = 0.1
 _PEAK_ULPS = 8
-_SPUR = 4096  # how far an FFT's worst error lies above its median one
+_OWN_ULPS = 4
+_COARSE = 1e-4  # in half precision, a few steps at the peak would excuse real faults
 _ROUND_NUMBER = re.compile(r"(\d\.\d0{4}|9\.9{3}\d\d)e.*")
 
 
@@ -90,9 +91,11 @@ class Survey:
             return Scale()
         errors = np.sort(np.concatenate(self._errors))
         typical = robust_rms(np.concatenate(self._sizes)) * max(math.sqrt(self._nonzero / self._seen), _MOST_DILUTION)
-        # Noise from a peak reaches most values, so a few wrong ones beside an outlier are not excused.
-        noise = min(_PEAK_ULPS * self._epsilon * self._peak, _SPUR * float(errors[(len(errors) - 1) // 2]))
-        return Scale(typical, 0.0 if _is_sentinel(self._peak) or self._epsilon > 1e-4 else noise)
+        # A peak's rounding reaches many values, less and less of it. A few wrong ones beside an outlier are not that.
+        common = float(errors[(len(errors) - 1) * 4 // 5])
+        if common <= _OWN_ULPS * self._epsilon * typical or self._epsilon > _COARSE or _is_sentinel(self._peak):
+            return Scale(typical)
+        return Scale(typical, min(_PEAK_ULPS * self._epsilon * self._peak, common * self._nonzero))
 
 
 def robust_rms(sizes: Floats) -> float:

@@ -75,8 +75,8 @@ class _Transfer:
         self._call, self._snapshot = output.calls[0], output.snapshots[0]
         self._to_host = self._snapshot.role == Role.RECEIVED
         self._states = state_of(output.snapshots[0]), state_of(output.snapshots[1])
-        self._before = None if self._to_host else (output.before(0), output.before(1))
-        ours, theirs = (expected(output.calls[side], output.snapshots[side], output.before(side)) for side in (0, 1))
+        self._before = None if self._to_host else output.before
+        ours, theirs = (expected(output.calls[side], output.snapshots[side], output.before[side]) for side in (0, 1))
         self._expected = ours, theirs
         self._dtype = output.dtype
         self._maps = [

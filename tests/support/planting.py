@@ -1,5 +1,7 @@
 """Copies a trace with faults planted in its snapshots."""
 
+import numpy as np
+
 from cltrace.model.trace import Trace
 from cltrace.store.tables import COLUMNS
 from cltrace.store.writer import TraceWriter
@@ -37,3 +39,29 @@ def planted(trace, path, faults, lean=False):
         writer.flush_if_full()
     writer.close()
     return Trace(path, trace if lean else None)
+
+
+def one_percent(values, place, typical):
+    values[place] += 0.01 * typical
+
+
+def one_nan(values, place, typical):
+    values[place] = np.nan
+
+
+def off_by_one(values, place, typical):
+    values[place] ^= 1
+
+
+def shifted_row(values, place, typical):
+    row = values[max(place - 32, 0) : place + 32]
+    row[:] = np.roll(row, 1)
+
+
+def fault_in(fault, dtype, place, typical=1.0):
+    """One of the faults above, for `planted`."""
+
+    def change(data):
+        fault(data[: len(data) - len(data) % np.dtype(dtype).itemsize].view(dtype), place, typical)
+
+    return change
