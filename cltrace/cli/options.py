@@ -41,3 +41,13 @@ def parse_range(text: str | None, option: str = "--range") -> range | None:
     if not chosen:
         raise CltraceError(f"{option} {text} selects nothing. Write A:B, which runs from A up to but not including B.")
     return chosen
+
+
+OneCall = Annotated[int | None, typer.Option("--call", metavar="N", help="One call, as cltrace dump numbers it.")]
+CallRange = Annotated[str | None, typer.Option("--range", metavar="A:B", help="The calls from A up to, not with, B.")]
+
+
+def chosen_calls(call: int | None, span: str | None) -> range | None:
+    if call is not None and span is not None:
+        raise CltraceError("Give either --call or --range, not both.")
+    return parse_range(span) if call is None else range(call, call + 1)

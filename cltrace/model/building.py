@@ -76,7 +76,9 @@ def portable(
 
 def _filtered(parsed: BuildOptions, vendor: str | None) -> tuple[list[str], list[str], str]:
     """Drivers disagree on quoting, so a -D that needs it becomes a #define."""
-    options, dropped, spelled_out = [], [], ""
+    options: list[str] = []
+    dropped: list[str] = []
+    spelled_out = ""
     for word in (*(f"-U{name}" for name in parsed.undefines), *parsed.others):
         owner = next((name for prefix, name in _VENDORS.items() if word.startswith(prefix)), "")
         fits = _ALLOWED.fullmatch(word) and not _NAMES_FILES.match(word) and owner in (vendor or owner).lower()

@@ -170,12 +170,26 @@ def _function(name: str, params: tuple[str, ...]) -> Function:
 
 
 def _check_references(objects: Objects, kind: str, value: Any) -> None:
+    if kind == "values" and len(value) > shapes.MAX_KERNEL_ARGS:
+        raise malformed("a launch with too many arguments")
+    for identity, kinds in _referenced(kind, value):
+        objects.require(identity, *kinds)
+
+
+def _referenced(kind: str, value: Any) -> list[tuple[int, tuple[str, ...]]]:
+    """The ids in one argument, each with the kinds of object that it may be."""
     if kind in ("value", "values"):
-        if kind == "values" and len(value) > shapes.MAX_KERNEL_ARGS:
-            raise malformed("a launch with too many arguments")
-        for each in value if kind == "values" else (value,):
-            if type(each) is tuple and each[0] in _OBJECT_KINDS:
-                objects.require(each[1], *_OBJECT_KINDS[each[0]])
-    elif kind in _OBJECT_KINDS and value is not None:
-        for identity in (value,) if type(value) is int else value[:1] if kind in ("pointer", "written") else value:
-            objects.require(identity, *_OBJECT_KINDS[kind])
+        values = value if kind == "values" else (value,)
+        return [
+            (each[1], _OBJECT_KINDS[each[0]]) for each in values if type(each) is tuple and each[0] in _OBJECT_KINDS
+        ]
+    if kind not in _OBJECT_KINDS or value is None:
+        return []
+    ids = (value,) if type(value) is int else value[:1] if kind in ("pointer", "written") else value
+    return [(identity, _OBJECT_KINDS[kind]) for identity in ids]
+
+
+def references(call: Call) -> list[int]:
+    """The ids of the objects that a call's arguments name."""
+    pairs = zip(call.function.params, call.function.kinds, strict=True)
+    return [identity for param, kind in pairs for identity, _ in _referenced(kind, call.args[param]) if identity]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -34,8 +34,9 @@ class Piece(NamedTuple):
 class State:
     """A memory object's bytes at one moment. Nothing is read until it is asked for."""
 
-    def __init__(self, pieces: list[Piece], size: int) -> None:
+    def __init__(self, pieces: list[Piece], size: int, lost: bool = False) -> None:
         self.pieces = pieces
+        self.lost = lost  # whether some bytes were written, to values that the trace lacks
         self.size = size
 
     @property
@@ -129,7 +130,7 @@ class History:
     def _state(self, memory: Memory, index: int, role: int, offset: int, size: int | None) -> State:
         root, origin = memory.extent.root, memory.extent.origin + offset
         size = max(0, min(memory.size - offset, memory.size if size is None else size))
-        holes, pieces = [(0, size)], []
+        holes, pieces, lost = [(0, size)], [], False
         for row, start, stop in self._backwards(self._rows(root, index, role), origin, size):
             left = []
             for low, high in holes:
@@ -138,12 +139,13 @@ class History:
                     continue
                 snapshot, begin = self._table[row], max(low, start)
                 pieces.append(Piece(begin, min(high, stop), snapshot if snapshot.known else None, begin - start))
+                lost |= not snapshot.known and snapshot.role != Role.INITIAL
                 left += [hole for hole in ((low, start), (stop, high)) if hole[0] < hole[1]]
             holes = left
             if not holes:
                 break
         pieces += [Piece(low, high, None, 0) for low, high in holes if low < high]
-        return State(sorted(pieces, key=lambda piece: piece.start), size)
+        return State(sorted(pieces, key=lambda piece: piece.start), size, lost)
 
     def _backwards(self, rows: Column, origin: int, size: int) -> Iterator[tuple[int, int, int]]:
         """The rows that overlap a range, newest first. The newest usually settles it, so batches grow."""
@@ -169,10 +171,13 @@ class History:
         changed |= np.append(False, table.role[rows[:-1]] == Role.INITIAL)[: len(rows)]
         return np.unique(table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]])
 
-    def changes(self, memory: Memory, offset: int, size: int) -> Iterator[tuple[Snapshot, bytes | None]]:
+    def changes(
+        self, memory: Memory, offset: int, size: int, tick: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[Snapshot, bytes | None]]:
         """Each snapshot that shows these few bytes changed, with their new value; None if not known."""
         value, last = None, State([], size)
         for row in self._overlapping(memory, offset, size).tolist():
+            tick()  # the walk can be long, so the caller may end it by raising here
             snapshot = self._table[row]
             state = self._state(memory, snapshot.call, snapshot.role, offset, size)
             if not state.unchanged(last, 0, size):

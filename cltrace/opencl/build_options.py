@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _WORD = re.compile(r'(?:\\[" ]|"(?:\\"|[^"])*"?|[^\s"])+')
@@ -21,6 +22,12 @@ def split_options(options: str) -> list[str]:
     """Double quotes group, and a backslash protects a double quote or a space. Single quotes are text."""
     words = iter([_QUOTING.sub(lambda found: found[1] or "", word) for word in _WORD.findall(options)])
     return [word + next(words, "") if word in _WITH_VALUE else word for word in words]
+
+
+def join_options(words: Iterable[str]) -> str:
+    """The reverse of `split_options`."""
+    escaped = (word.replace('"', '\\"') for word in words)
+    return " ".join(f'"{word}"' if re.search(r"\s", word) else word for word in escaped)
 
 
 def parse_options(options: str) -> BuildOptions:

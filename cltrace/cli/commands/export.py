@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from contextlib import ExitStack
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cltrace.cli.options import CallRange, OneCall, TraceFile, chosen_calls
+from cltrace.cli.output import say
+from cltrace.errors import CltraceError
+
+
+class Format(str, Enum):
+    script = "script"
+    npy = "npy"
+    perfetto = "perfetto"
+
+
+def command(
+    file: TraceFile,
+    form: Annotated[Format, typer.Option("--as", help="A standalone reproducer, arrays, or a timeline.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="PATH", help="The script, folder or JSON file.", readable=False),
+    ],
+    call: OneCall = None,
+    span: CallRange = None,
+    expect: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OTHER", help="A replay on a sound device, whose results a script expects.", readable=False
+        ),
+    ] = None,
+) -> None:
+    """Export a reproducer that needs only pyopencl and numpy, buffer contents, or a Perfetto timeline."""
+    from cltrace import export
+    from cltrace.model.trace import open as open_trace
+
+    calls = chosen_calls(call, span)
+    if expect and form is not Format.script:
+        raise CltraceError(f"--expect is for scripts. Leave it out, or export {expect} itself.")
+    with ExitStack() as stack:
+        trace = stack.enter_context(open_trace(file))
+        if form is Format.script:
+            other = stack.enter_context(open_trace(expect)) if expect else None
+            done = export.export_script(trace, output, calls, other)
+        else:
+            done = (export.export_npy if form is Format.npy else export.export_perfetto)(trace, output, calls)
+    for message in (*done.warnings, done.summary):
+        say(message)

@@ -1,0 +1,67 @@
+"""Replaces the paths in text by numbered stand-ins. The same path always gets the same one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from cltrace.opencl.build_options import join_options, split_options
+
+_REST = r"""[^\s"'`<>|:;,()\[\]*]*"""
+_ROOT = r"(?:/|~\w*/|\.\.[/\\]|[A-Za-z]:[/\\]|\\\\(?=\w+\\))"
+_ANY_PATH = rf"""(?<=["'<]){_ROOT}\w[^"'<>\r\n]*(?=["'>])|(?:(?<![\w.)\]*/])|(?<=-I)|(?<=://)){_ROOT}[\w.]{_REST}"""
+_WHOLE_PATH = re.compile(_ROOT)
+# Only these parts of a kernel's source can hold a path: elsewhere a slash divides.
+_PROSE = re.compile(
+    r"""//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\r\n])*"|'(?:\\.|[^'\\\r\n])'|<(?:/|\.\./)[^<>\r\n]*>"""
+    r"|(?<=#error)[^\r\n]*|(?<=#warning)[^\r\n]*"
+)
+_MOST_KNOWN, _LONGEST_KNOWN = 2000, 1000
+
+
+class PathHider:
+    """Paths that are known beforehand are found even where they hold spaces or are relative."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        paths = {path for path in known if 2 < len(path) < _LONGEST_KNOWN}
+        longest_first = sorted(paths, key=lambda path: (-len(path), path))[-_MOST_KNOWN:]
+        literals = [(r"(?<!\w)" if path[0].isalnum() else "") + re.escape(path) + _REST for path in longest_first]
+        self._pattern = re.compile("|".join([*literals, _ANY_PATH]))
+        self._aliases: dict[str, str] = {}
+
+    def alias(self, path: str) -> str:
+        return self._aliases.setdefault(path, f"path-{len(self._aliases) + 1}")
+
+    def prose(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self.alias(found[0]), text)
+
+    def name(self, text: str) -> str:
+        """A file's name as a source or an option gives it."""
+        return self.alias(text) if _WHOLE_PATH.match(text) and len(text) > 2 else self.prose(text)
+
+    def code(self, text: str) -> str:
+        """OpenCL C, which keeps its meaning and its lines."""
+        return _PROSE.sub(lambda found: self._part_of_code(found[0]), text)
+
+    def source(self, text: bytes) -> bytes:
+        return self.code(text.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+
+    def _part_of_code(self, part: str) -> str:
+        if part[:1] in ('"', "<") and len(part) > 1:
+            return part[0] + self.name(part[1:-1]) + part[-1]
+        if part.startswith("/*"):
+            body = part[2:].removesuffix("*/")
+            return "/*" + self.prose(body) + part[2 + len(body) :]
+        return part[:2] + self.prose(part[2:])
+
+    def options(self, options: str) -> str:
+        """Without -I, since a replay finds included files in the trace."""
+        words = []
+        for word in split_options(options):
+            name, equals, value = word.partition("=")
+            if word.startswith("-D"):
+                bare_path = _WHOLE_PATH.match(value) and not value.startswith(("//", "/*"))
+                words.append(name + equals + (self.name(value) if bare_path else self.code(value)))
+            elif not word.startswith("-I"):
+                words.append(self.alias(word) if re.search(r"[/\\]", word) else self.prose(word))
+        return join_options(words)

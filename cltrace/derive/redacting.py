@@ -1,0 +1,129 @@
+"""A trace that is fit to send: without paths and Python source, or without buffer contents too."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cltrace.derive.copying import Copier, derived
+from cltrace.derive.paths import PathHider
+from cltrace.model.trace import Trace
+from cltrace.opencl.build_options import parse_options
+
+_KEPT_OF_HEADER = ("id", "recorder", "forced_waits", "lost", "replay", "trimmed")
+_KEPT_OF_PROGRAM = ("python", "pyopencl", "numpy", "system")
+_PERSONAL = ("name", "label")  # of any object but a device
+_SERIAL_NUMBERS = re.compile(r"uuid|luid|pci_|topology")
+
+
+def redact(trace: Trace, output: str | os.PathLike[str], data: bool = False) -> list[str]:
+    """Writes the copy to `output`, and returns warnings about what it may still reveal."""
+    redactor = _Redactor(trace, data)
+    with derived(trace, Path(output), redactor.header()) as copier:
+        for each in trace.objects.values():
+            facts = {key: value for key, value in each.facts.items() if each.kind == "device" or key not in _PERSONAL}
+            copier.add("objects", (each.id, each.kind, redactor.cleaned(facts)))
+        redactor.copy_annotations(copier)
+        copier.copy_calls(np.arange(len(trace.calls)), lambda call: redactor.cleaned(call.args), data=not data)
+    opaque = [each for each in trace.programs if each.source is None and {"binaries", "il"} & each.facts.keys()]
+    return [f"{each.name.capitalize()} is a binary, which is kept as it is and may hold paths." for each in opaque]
+
+
+def _known_paths(trace: Trace) -> Iterator[str]:
+    program = trace.header.get("program", {})
+    files = {frame.file for number in np.unique(trace.calls.stack).tolist() for frame in trace.stack(number)}
+    files = {file for file in files if not file.startswith("<")}
+    yield from (posixpath.basename(file) for file in files if "." in file)
+    files |= {word for word in program.get("command", ()) if "/" in word or word.endswith(".py")}
+    files |= {program.get("cwd", ""), program.get("executable", "")}
+    for identity in trace.objects.ids("build"):
+        facts = trace.objects[identity].facts
+        files |= {path for path, _ in facts.get("includes", ()) if path.startswith("/")}
+        files |= {folder for folder in parse_options(facts["options"]).folders if folder.startswith("/")}
+    for file in files:
+        yield file
+        # A folder with a space in its name would otherwise be cut short there.
+        while " " in (file := file.rpartition("/")[0]):
+            yield file
+
+
+class _Redactor:
+    def __init__(self, trace: Trace, data: bool) -> None:
+        self._trace, self._data = trace, data
+        self._paths = PathHider(_known_paths(trace))
+        programs = (each.facts for each in trace.programs)
+        self._cached = {each["binaries"] for each in programs if "source" in each and "binaries" in each}
+
+    def header(self) -> dict[str, Any]:
+        old = self._trace.header
+        header = {key: self._value(old[key]) for key in _KEPT_OF_HEADER if key in old}
+        program = old.get("program", {})
+        header["program"] = {key: self._value(program[key]) for key in _KEPT_OF_PROGRAM if key in program}
+        environment = program.get("environment", ())
+        header["program"]["environment"] = [pair for pair in environment if not re.search(r"[/\\]|-[ID]", pair[1])]
+        if "ended" in old:
+            header["ended"] = self._value({**old["ended"], "traceback": None})
+        header["redacted"] = sorted({*self._value(old.get("redacted", ())), "paths", "source", *["data"] * self._data})
+        return header
+
+    def cleaned(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """An object's facts or a call's arguments."""
+        return {key: self._fact(key, value) for key, value in facts.items()}
+
+    def _fact(self, key: str, value: Any) -> Any:
+        paths = self._paths
+        match key, value:
+            case "source", bytes():
+                return paths.source(value)
+            case "options", str():
+                return paths.options(value)
+            case "binaries", (*blobs,) if all(type(blob) is bytes for blob in blobs) and value in self._cached:
+                return [b""] * len(blobs)
+            case "includes", (*files,) if all(_types(each) == (str, bytes) for each in files):
+                return [(self._include(path), paths.source(text)) for path, text in files]
+            case "resolved", (*rows,) if all(_types(each) == (str, str, str) for each in rows):
+                return [(self._include(row[0]), paths.name(row[1]), self._include(row[2])) for row in rows]
+        return self._value(value)
+
+    def _include(self, path: str) -> str:
+        """A header is part of the kernel, and keeps its own name."""
+        folder, slash, name = path.rpartition("/")
+        return f"{self._paths.alias(folder)}/{name}" if slash else path
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._value(each) for key, each in value.items() if not _SERIAL_NUMBERS.search(str(key))}
+        if isinstance(value, tuple):
+            return [self._value(each) for each in value]
+        return self._paths.prose(value) if isinstance(value, str) else value
+
+    def copy_annotations(self, copier: Copier) -> None:
+        trace = self._trace
+        numbers, positions = np.unique(trace.calls.stack, return_index=True)
+        for number, position in zip(numbers.tolist(), positions.tolist(), strict=True):
+            # The sender can still find the line that a finding names.
+            if site := trace.calls[position].site:
+                copier.add("stacks", (number, [(self._paths.alias(site.file), site.line, "", site.user, 0, ())]))
+        for number in trace.threads:
+            copier.add("threads", (number, f"thread {number}"))
+        for number, region in enumerate(trace.regions, 1):
+            copier.add("regions", region._replace(name=f"region {number}"))
+        for call, kind, message in trace.stored_gaps:
+            copier.add("gaps", (call and call.index, self._value(kind), self._gap_message(message)))
+        for index, notes in trace.notes.items():
+            kept = {key: value for key, value in notes.items() if key != "printf" or not self._data}
+            copier.add("notes", (index, self._value(kept)))
+
+    def _gap_message(self, message: str) -> str:
+        """Without any traceback, which quotes Python source."""
+        return self._paths.prose(re.split(r'Traceback \(|\n\s*File "', message)[0])
+
+
+def _types(row: Any) -> tuple[type, ...]:
+    return tuple(map(type, row)) if type(row) is tuple else ()

@@ -1,0 +1,50 @@
+"""Values as Python source. Whatever a trace says, it comes out as a literal or inside a comment."""
+
+from __future__ import annotations
+
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+
+from cltrace.text import printable
+
+_LONGEST_COMMENT = 300
+
+
+def comment(text: str) -> str:
+    return "# " + printable(text[:_LONGEST_COMMENT])
+
+
+def text(value: str) -> str:
+    """For text that the script prints."""
+    return repr(printable(value[:_LONGEST_COMMENT]))
+
+
+def invocation(function: str, *arguments: object, **options: object) -> str:
+    """Arguments are source already, or numbers and tuples of them. Options that are None are left out."""
+    named = (f"{name}={value}" for name, value in options.items() if value is not None)
+    return f"{function}({', '.join([*map(str, arguments), *named])})"
+
+
+def listed(items: list[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def flags(kind: type[IntFlag], prefix: str, value: int) -> str:
+    """Bits that no name covers belong to a vendor, and are left out."""
+    return " | ".join(f"{prefix}.{flag.name}" for flag in kind if value & flag.value) or "0"
+
+
+def scalar(raw: bytes, dtype: np.dtype[Any] | None) -> str:
+    """A number or vector where that gives the same bytes, else the bytes."""
+    if dtype is not None and dtype.itemsize == len(raw) and dtype.base.kind in "iuf" and len(raw) <= 128:
+        base = dtype.base.newbyteorder("=")
+        values = np.frombuffer(raw, base)
+        numbers = [str(each) for each in values]
+        if (
+            np.isfinite(values).all()
+            and np.array(list(map(float if base.kind == "f" else int, numbers)), base).tobytes() == raw
+        ):
+            return f"np.array({listed(numbers)}, np.{base.name})" if dtype.shape else f"np.{base.name}({numbers[0]})"
+    return f'np.frombuffer(bytes.fromhex("{raw.hex()}"), np.uint8)'

@@ -1,0 +1,142 @@
+"""Each command as a line of pyopencl. Maps and results are the business of `script_body`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from cltrace.export import literals
+from cltrace.export.literals import invocation, listed
+from cltrace.model.call import Argument, Call
+from cltrace.model.objects import Memory
+from cltrace.opencl.geometry import Box, host_pixels, image_region
+
+Name = Callable[[int], str]
+
+# pyopencl's name for each parameter of the transfers that `enqueue_copy` makes.
+_RECT = {"buffer_origin": "buffer_origin", "host_origin": "host_origin", "region": "region"}
+_PIXELS = {"origin": "origin", "region": "region"}
+_ORIGINS = {"src_origin": "src_origin", "region": "region"}
+_COPIES = {
+    "clEnqueueReadBuffer": {"offset": "src_offset"},
+    "clEnqueueWriteBuffer": {"offset": "dst_offset"},
+    "clEnqueueReadBufferRect": _RECT,
+    "clEnqueueWriteBufferRect": _RECT,
+    "clEnqueueReadImage": _PIXELS,
+    "clEnqueueWriteImage": _PIXELS,
+    "clEnqueueCopyBuffer": {"size": "byte_count", "src_offset": "src_offset", "dst_offset": "dst_offset"},
+    "clEnqueueCopyBufferRect": {**_ORIGINS, "dst_origin": "dst_origin"},
+    "clEnqueueCopyImage": {**_ORIGINS, "dst_origin": "dest_origin"},
+    "clEnqueueCopyImageToBuffer": {"src_origin": "origin", "region": "region", "dst_offset": "offset"},
+    "clEnqueueCopyBufferToImage": {"src_offset": "offset", "dst_origin": "origin", "region": "region"},
+    "clEnqueueSVMMemcpy": {},
+}
+
+
+def is_transfer(call: Call) -> bool:
+    return call.name in _COPIES
+
+
+def svm(name: Name, identity: int, offset: int = 0, size: int | None = None) -> str:
+    part = f"[{offset}:{'' if size is None else offset + size}]" if offset or size is not None else ""
+    return f"cl.SVM({name(identity)}{part})"
+
+
+def host_box(call: Call) -> Box | None:
+    """How a rectangular transfer lies in host memory, if not packed."""
+    args = call.args
+    if "host_origin" in args:
+        box = Box.pitched(args["host_origin"], args["region"], args["host_row_pitch"], args["host_slice_pitch"])
+    elif "row_pitch" in args and call.trace.objects.kinds[args["image"]] == "image":
+        box = host_pixels(
+            call.trace.objects[args["image"]].facts, args["region"], args["row_pitch"], args["slice_pitch"]
+        )
+    else:
+        return None
+    return box if box.offset or box.span != box.size else None
+
+
+def transfer(call: Call, name: Name, host: str, wait_for: str | None) -> str:
+    """`host` stands for the side that is no memory object."""
+    args, ends = call.args, {each.writes: each for each in call.accesses}
+    sides = [
+        host
+        if end is None
+        else svm(name, end.memory, end.box.offset, end.box.size)
+        if "SVM" in call.name
+        else name(end.memory)
+        for end in (ends.get(True), ends.get(False))
+    ]
+    options: dict[str, Any] = {ours: args[theirs] for theirs, ours in _COPIES[call.name].items()}
+    options = {key: value for key, value in options.items() if value or not key.endswith("_offset")}
+    for side in "buffer_", "host_", "src_", "dst_", "":
+        if args.get(f"{side}row_pitch") or args.get(f"{side}slice_pitch"):
+            options[f"{side}pitches"] = args[f"{side}row_pitch"], args[f"{side}slice_pitch"]
+    if call.function.blocking and not call.blocks:
+        options["is_blocking"] = False
+    return invocation("cl.enqueue_copy", name(args["command_queue"]), *sides, **options, wait_for=wait_for)
+
+
+def whole_transfer(memory: Memory, name: Name, queue: str, host: str, upload: bool, **options: object) -> str:
+    """All of a memory object, to or from the host."""
+    device = svm(name, memory.id) if memory.kind == "svm" else name(memory.id)
+    if memory.kind == "image":
+        options = {"origin": (0, 0, 0), "region": image_region(memory.facts), **options}
+    return invocation("cl.enqueue_copy", queue, *((device, host) if upload else (host, device)), **options)
+
+
+def argument(each: Argument, name: Name) -> str:
+    if each.kind == "scalar":
+        return literals.scalar(each.raw, each.dtype)
+    if each.kind == "local":
+        return f"cl.LocalMemory({each.raw[1]})"
+    if each.memory and each.memory.kind == "svm":
+        return svm(name, *each.raw[1:])
+    return "None" if each.kind == "null" else name(each.raw[1])
+
+
+def command(call: Call, name: Name, wait_for: str | None) -> str:
+    """One that involves no host memory."""
+    function, arguments = _COMMANDS.get(call.name, _marker)(call.args, name)
+    return invocation(f"cl.{function}", name(call.args["command_queue"]), *arguments, wait_for=wait_for)
+
+
+def _pattern(raw: bytes) -> str:
+    return literals.scalar(raw, np.dtype(f"u{len(raw)}") if len(raw) in (1, 2, 4, 8) else None)
+
+
+def _marker(args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
+    return "enqueue_marker", []
+
+
+def _launch(args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
+    offset = [args["global_work_offset"]] * any(args["global_work_offset"] or ())
+    return "enqueue_nd_range_kernel", [name(args["kernel"]), args["global_work_size"], args["local_work_size"], *offset]
+
+
+_COMMANDS: dict[str, Callable[[Mapping[str, Any], Name], tuple[str, list[Any]]]] = {
+    "clEnqueueNDRangeKernel": _launch,
+    "clEnqueueBarrierWithWaitList": lambda args, name: ("enqueue_barrier", []),
+    "clEnqueueFillBuffer": lambda args, name: (
+        "enqueue_fill_buffer",
+        [name(args["buffer"]), _pattern(args["pattern"]), args["offset"], args["size"]],
+    ),
+    "clEnqueueFillImage": lambda args, name: (
+        "enqueue_fill_image",
+        [name(args["image"]), _pattern(args["fill_color"].ljust(16, b"\0")), args["origin"], args["region"]],
+    ),
+    "clEnqueueSVMMemFill": lambda args, name: (
+        "enqueue_svm_memfill",
+        [svm(name, args["svm_ptr"][0], args["svm_ptr"][1], args["size"]), _pattern(args["pattern"])],
+    ),
+    "clEnqueueMigrateMemObjects": lambda args, name: (
+        "enqueue_migrate_mem_objects",
+        [listed([name(each) for each in args["mem_objects"]]), args["flags"]],
+    ),
+    "clEnqueueSVMMigrateMem": lambda args, name: (
+        "enqueue_svm_migrate_mem",
+        [listed([svm(name, each) for each in args["svm_pointers"]]), args["flags"]],
+    ),
+}

@@ -1,0 +1,103 @@
+"""Decides what a script compares: all that the host received, and at the end all memory that was written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cltrace.export.arrays import whole
+from cltrace.export.script_data import Data, read
+from cltrace.model.call import Call
+from cltrace.model.history import State
+from cltrace.model.objects import Memory
+from cltrace.model.trace import Trace
+from cltrace.opencl.roles import STATES_AFTER, Role
+
+
+def host_data(call: Call | None, role: Role) -> State | None:
+    """What a transfer sent or received, if the trace holds all of it."""
+    for snapshot in call.snapshots(role) if call else ():
+        if call and snapshot.known and any(each.box.size == snapshot.size for each in call.accesses):
+            return whole(snapshot)
+    return None
+
+
+class Results:
+    """`expected` is the trace that says what is right."""
+
+    def __init__(self, trace: Trace, expected: Trace, data: Data) -> None:
+        self._trace, self._expected, self._data = trace, expected, data
+        self.compared = 0
+        self.unknown = 0  # results that the trace lacks, though their commands finished
+        self._writers: dict[int, list[Call]] = {}  # for each memory object, the first and the last
+        self._last_use: dict[int, int] = {}
+        self._undefined: set[int] = set()
+
+    def received(self, call: Call, got: str, unmap: Call | None = None) -> list[str]:
+        theirs = self._expected.find(call.index)
+        expected, access = host_data(theirs, Role.RECEIVED), call.accesses[0]
+        memory, where = self._trace.objects.memory(access.memory), None
+        if expected is None:
+            self.unknown += bool(theirs and theirs.execution_status == 0 and not call.overwrites)
+            return []
+        if memory.extent.root in self._undefined:
+            return []
+        history, box = self._expected.history, access.box
+        if box.size == box.span:
+            before = history.state(self._their(memory), call.index, "before", box.offset, box.size)
+            if call.overwrites:
+                where = ~history.never_written(self._their(memory), call.index, "before", box.offset, box.size)
+            elif not before.complete and not before.lost:
+                where = before.known()
+        if call.overwrites and (where is None or not self._only_read(call, unmap)):
+            return []
+        if where is not None and not where.any():
+            return []
+        self.compared += 1
+        label = f"{memory.name}, as call {call.index} {'mapped' if call.category == 'map' else 'read'} it"
+        return [self._data.expectation(label, got, expected, memory, call, where)]
+
+    def _only_read(self, mapped: Call, unmap: Call | None) -> bool:
+        """A map for overwriting need not hold anything, which matters only if the host went on to read it."""
+        got, left = host_data(mapped, Role.RECEIVED), host_data(unmap, Role.SENT)
+        return bool(got and left and np.array_equal(read(got), read(left)))
+
+    def ran(self, call: Call, for_real: bool = True) -> None:
+        theirs, extent = self._expected.find(call.index), self._trace.objects.extent
+        pictured = (
+            {self._expected.objects.extent(each.memory).root for each in theirs.snapshots(*STATES_AFTER) if each.memory}
+            if theirs
+            else ()
+        )
+        for access in call.accesses:
+            root = extent(access.memory).root
+            self._last_use[root] = call.index
+            if access.writes and for_real:
+                self._writers[access.memory] = [self._writers.get(access.memory, [call])[0], call]
+            elif access.writes:
+                self._writers.pop(access.memory, None)
+            if access.writes and root not in pictured:
+                self._undefined.add(root)
+
+    def forget(self, memory: Memory) -> None:
+        self._undefined.add(memory.extent.root)
+
+    def _their(self, memory: Memory) -> Memory:
+        return self._expected.objects.memory(memory.id)
+
+    def finals(self, got: str) -> Iterator[tuple[Memory, str]]:
+        """Each written object, with the line that compares it once it is in `got`."""
+        for identity, (first, last) in self._writers.items():
+            memory, history = self._trace.objects.memory(identity), self._expected.history
+            if memory.extent.root in self._undefined:
+                continue
+            if memory.kind == "image" and memory.parent:
+                memory = memory.parent
+            state = history.state(self._their(memory), self._last_use[memory.extent.root])
+            self.unknown += state.lost
+            if not state.blank:
+                self.compared += 1
+                label = f"{memory.name} after call {last.index} ({last.kernel.name if last.kernel else last.name})"
+                before = history.state(self._their(memory), first.index, "before")
+                yield memory, self._data.expectation(label, got, state, memory, last, before=before)
