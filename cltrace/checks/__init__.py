@@ -78,4 +78,4 @@ def fit(survey: Survey, target: Target) -> Iterator[Finding]:
     for rule in DEVICE_RULES:
         for finding in rule(survey, target):
             device = target.device_for(finding.call) if finding.call else None
-            yield replace(finding, device=device and device.name)
+            yield replace(finding, device=device.name if device else None)

@@ -100,7 +100,14 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         identity = finding.identity
         kept.setdefault(identity, finding)
         counts.setdefault(identity, {}).setdefault(finding.call, finding.count)
-    return [replace(finding, count=sum(counts[identity].values())) for identity, finding in kept.items()]
+    folded = [replace(finding, count=sum(counts[identity].values())) for identity, finding in kept.items()]
+    errors = {finding.call: KINDS.index(finding.kind) for finding in folded if finding.severity == "error"}
+
+    def with_causes_first(finding: Finding) -> tuple[int, int, int]:
+        severity, kind, index = finding.rank
+        return 0 if finding.severity == "warning" and kind < errors.get(finding.call, -1) else severity, kind, index
+
+    return sorted(folded, key=with_causes_first)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

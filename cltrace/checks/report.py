@@ -30,9 +30,9 @@ def tally(findings: Sequence[Finding]) -> str:
     return ", ".join(counted(counts[each], each) for each in SEVERITIES if counts[each]) or "No findings"
 
 
-def report(findings: Sequence[Finding], ending: str, not_reached: Sequence[str] = ()) -> str:
+def report(findings: Sequence[Finding], ending: str, not_reached: Sequence[str], details: Sequence[str] = ()) -> str:
     lines = [line for finding in findings for line in _lines(finding)]
-    lines += [f"{tally(findings)}; {ending}", *(f"Not reached: {each}" for each in not_reached)]
+    lines += [f"{tally(findings)}; {ending}", *details, *(f"Not reached: {each}" for each in not_reached)]
     return "\n".join(map(printable, lines))
 
 

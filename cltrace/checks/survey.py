@@ -57,7 +57,8 @@ class Survey:
     @cached_property
     def _hazards(self) -> tuple[list[tuple[Hazard, int]], set[int]]:
         samples: dict[Hashable, list[tuple[Hazard, int]]] = {}
-        raced, stacks = set(), self.trace.calls.stack
+        raced: set[int] = set()
+        stacks = self.trace.calls.stack
         for hazard in hazards(self.trace):
             pair = hazard.first, hazard.second
             raced.update(touch.call.index for touch in pair)

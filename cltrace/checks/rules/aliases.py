@@ -45,6 +45,6 @@ def describe(
         f"{source.name} and {target.name} are the same memory{f', {memory.name}' if memory else ''}. {evidence}",
         f"Give {target.name} its own buffer, and swap the two between launches.",
         target.name,
-        memory and memory.id,
+        memory.id if memory else None,
         count=times,
     )
