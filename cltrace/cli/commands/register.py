@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from cltrace.cli.output import say, show
+
+
+def command(remove: Annotated[bool, typer.Option("--remove", help="Undo it.")] = False) -> None:
+    """Make .cltrace files open in the app with a double click (Linux, for this user)."""
+    from cltrace_gui.desktop import register
+
+    files, failed = register(remove)
+    show("\n".join(f"{'Removed' if remove else 'Wrote'} {path}" for path in files))
+    if failed:
+        say(f"{' and '.join(failed)} could not run. Install shared-mime-info and desktop-file-utils, and try again.")

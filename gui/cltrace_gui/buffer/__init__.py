@@ -1,0 +1,1 @@
+"""The buffer pane, and its four views of the same bytes."""

@@ -1,0 +1,110 @@
+"""The long jobs that the user starts: replay, diagnosis, comparison and export. One runs at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from cltrace.compare import Comparison, Tolerance, compare, rejudge
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace_gui.models.interrupt import checkpoint, stop_signal
+from cltrace_gui.workers import Worker
+from cltrace_replay.edits import Edits
+
+if TYPE_CHECKING:
+    from cltrace_gui.session import Session
+
+Result = TypeVar("Result")
+_JUDGING = "Applying the tolerance"
+
+
+class Job(QObject):
+    """`stage`, `done` and `total` are set by the work's thread, for a timer to show."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, failed: Callable[[str], None]) -> None:
+        super().__init__(parent)
+        self.title, self.stage, self.done, self.total = "", "", 0, 0
+        self._worker = Worker(self, partial(self._finish, failed))
+
+    @property
+    def busy(self) -> bool:
+        return self._worker.busy
+
+    def run(self, title: str, work: Callable[[], Result], done: Callable[[Result], object]) -> None:
+        self.title, self.stage, self.done, self.total = title, title, 0, 0
+        self._worker.run(work, partial(self._finish, done))
+        self.changed.emit()
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        checkpoint()
+        self.stage, self.done, self.total = stage[:1].upper() + stage[1:], done, total
+
+    def cancel(self) -> None:
+        self._worker.cancel()
+        self.changed.emit()
+
+    def _finish(self, action: Callable[[Result], object], result: Result) -> None:
+        self.changed.emit()
+        action(result)
+
+
+class Jobs(Job):
+    """Drivers are only ever loaded in child processes, so one that crashes takes no window with it."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.complain)
+        self._session = session
+        self.tolerance = Tolerance()
+        self.allow_binaries = False
+
+    @property
+    def judging(self) -> bool:
+        """Whether the job is one that a new tolerance may cut short."""
+        return self.title == _JUDGING
+
+    def replay(self, device: Device, edits: Edits, output: Path | None = None) -> None:
+        def work() -> Comparison:
+            from cltrace_replay.job import replay
+
+            return replay(
+                self._session.trace, device, output=output, tolerance=self.tolerance, past_first=True, edits=edits,
+                allow_binaries=self.allow_binaries, progress=self.report, cancel=stop_signal.get(),
+            )  # fmt: skip
+
+        self.run("Replaying", work, self._session.set_comparison)
+
+    def diagnose(self, device: Device) -> None:
+        from cltrace_replay.diagnose import Diagnosis, diagnose
+
+        def done(diagnosis: Diagnosis) -> None:
+            if diagnosis.comparison:
+                self._session.set_comparison(diagnosis.comparison)
+            self._session.set_findings(diagnosis.findings, diagnosis.not_reached)
+            if diagnosis.findings and not self._session.divergence:
+                self._session.show_finding(diagnosis.findings[0])
+            self._session.pane_wanted.emit("Findings")
+
+        self.run(
+            "Diagnosing",
+            lambda: diagnose(self._session.trace, device, progress=self.report, cancel=stop_signal.get()),
+            done,
+        )
+
+    def compare_with(self, other: Trace, land: bool) -> None:
+        work = partial(compare, self._session.trace, other, self.tolerance, past_first=True, progress=self.report)
+        self.run("Comparing", work, partial(self._session.set_comparison, land=land))
+
+    def set_tolerance(self, tolerance: Tolerance) -> None:
+        self.tolerance, comparison = tolerance, self._session.comparison
+        if comparison:
+            self.run(_JUDGING, partial(rejudge, comparison, tolerance, self.report), self._session.set_comparison)
+
+    def save(self, path: Path, write: Callable[[], object]) -> None:
+        self.run(f"Writing {path.name}", write, lambda _: self._session.noticed.emit(f"Saved {path}.", "good"))

@@ -1,0 +1,73 @@
+"""Runs the window, for a user or for a screenshot."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from PySide6.QtCore import QCoreApplication, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from cltrace.model.trace import Trace
+from cltrace.store.output import check_writable, replacing, unwritable
+from cltrace_gui import workers
+from cltrace_gui.settings import Settings
+from cltrace_gui.window import Window
+
+_SCREENSHOT_SIZE = 1366, 768
+_SECONDS_TO_STOP = 5
+
+
+def application(offscreen: bool = False) -> QCoreApplication:
+    app = QApplication.instance() or QApplication(["cltrace", *["-platform", "offscreen"] * offscreen])
+    QApplication.setDesktopFileName("cltrace")
+    return app
+
+
+def settle(window: Window, seconds: float = float("inf")) -> bool:
+    """Waits until every pane shows what it is going to."""
+    return workers.settle(seconds, lambda: bool(window.workspace and window.workspace.starting))
+
+
+def show(trace: Trace | None, other: Trace | None, call: int | None) -> int:
+    app = application()
+    window = Window(Settings())
+    # A malformed call shows only once a pane reads it. That is news for the user, and no reason to stop.
+    sys.excepthook = lambda kind, error, stack: window.complain(workers.explained(error))
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    window.show()
+    if trace:
+        window.show_trace(trace, other, call)
+    status = app.exec()
+    workers.settle(_SECONDS_TO_STOP)  # a cancelled replay ends its child process
+    return status
+
+
+def take_screenshot(
+    path: Path,
+    trace: Trace | None,
+    other: Trace | None,
+    call: int | None,
+    size: tuple[int, int] = _SCREENSHOT_SIZE,
+    theme: str = "light",
+) -> None:
+    """With settings of its own, so that it is the same for everyone and changes nobody's."""
+    check_writable(path)
+    application(offscreen=True)
+    qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on each window feature that it lacks
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(Path(folder, "settings.ini"))
+        settings.set("theme", theme)
+        window = Window(settings)
+        window.resize(*size)
+        window.show()
+        if trace:
+            window.show_trace(trace, other, call)
+        settle(window)
+        with replacing(path) as partial:
+            if not window.grab().save(str(partial), "PNG"):
+                raise unwritable(path, "the picture could not be saved")
+        window.close()
+        settings.sync()

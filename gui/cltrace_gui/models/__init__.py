@@ -1,0 +1,1 @@
+"""View models: what each pane shows, in plain Python, with no Qt."""

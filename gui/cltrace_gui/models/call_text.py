@@ -1,0 +1,280 @@
+"""A call in words: a line for the table and the timeline, and a page for the details."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from cltrace.checks import Finding
+from cltrace.compare import Comparison, Outcome
+from cltrace.model.call import Call, Frame
+from cltrace.model.describe import Described, describe, describe_argument, value_text
+from cltrace.model.objects import Memory
+from cltrace.opencl.constants import status_name
+from cltrace.text import byte_size, counted, duration
+from cltrace_gui.models.call_filter import site_text
+from cltrace_gui.models.markup import (
+    BREAK,
+    Html,
+    Part,
+    call_link,
+    facts,
+    joined,
+    link,
+    object_link,
+    section,
+    styled,
+    table,
+    tag,
+    tooltip,
+    with_links,
+)
+from cltrace_gui.models.navigation import touched
+from cltrace_gui.models.subject import divergence_at
+
+TONES = {"error": "bad", "warning": "warn", "note": "dim"}
+_MOST_LISTED = 64
+_NOTES = {
+    "refused": "pyopencl refused it before the driver saw it",
+    "skipped": "Not run",
+    "died": "The process died here",
+    "printf": "Kernels had printed",
+}
+
+
+def short_name(call: Call) -> str:
+    return call.name.removeprefix("cl").removeprefix("Enqueue")
+
+
+def subject_text(call: Call) -> str:
+    """What the call is about: its kernel, its buffers, or what it made."""
+    objects = call.trace.objects
+    if call.kernel:
+        return call.kernel.name + (f": {call.arguments[0].name}" if call.category == "argument" else "")
+    ids = touched(call) or [each for each in (call.args.get("program"), *call.made) if each][:1]
+    return (" → " if call.category == "copy" else ", ").join(objects[each].name for each in ids)
+
+
+def bar_text(call: Call) -> str:
+    if call.category == "launch":
+        return subject_text(call)
+    return f"{short_name(call)} {subject_text(call) if call.function.is_command else ''}".strip()
+
+
+def failure(call: Call) -> str | None:
+    if call.status is None:
+        return "never returned"
+    if (call.execution_status or 0) < 0:
+        return f"failed while running: {status_name(call.execution_status or 0)}"
+    return None if call.ok else call.status_name
+
+
+def _sizes(call: Call) -> str | None:
+    if call.category != "launch":
+        return ", ".join(byte_size(each.box.size) for each in call.accesses[:1]) or None
+    work, group = (" × ".join(map(str, call.args[key] or ())) for key in ("global_work_size", "local_work_size"))
+    return f"{work or 'no'} work-items" + f" in groups of {group}" * bool(group)
+
+
+def _times(call: Call) -> str:
+    (start, end), device = call.host_time, call.device_time
+    ran = f"{duration(device[1] - device[0])} on the device, " if device else ""
+    return f"{ran}{duration(end - start)} on the host, at {duration(start)}"
+
+
+def hover_text(call: Call, comparison: Comparison | None, findings: Sequence[Finding]) -> Html:
+    divergence, problem = divergence_at(comparison, call), failure(call)
+    outcome = comparison.outcome(call) if comparison else Outcome.NONE
+    lines = [
+        subject_text(call),
+        _sizes(call),
+        _times(call),
+        site_text(call),
+        problem and f"Error: {problem}",
+        f"Diverges: {divergence.message}" if divergence else f"Compared: {outcome.label}" if outcome else None,
+        f"Size of the error: {comparison.error(call):.3g}" if comparison and comparison.error(call) else None,
+        *(f"{each.severity.capitalize()}: {each.kind}" for each in findings if each.call == call),
+    ]
+    return tooltip(
+        tag("b", f"Call {call.index}: {call.name}"),
+        *(tag("nobr", textwrap.shorten(line, 110)) for line in lines if line),
+    )
+
+
+def _value(call: Call, described: Described) -> Html:
+    objects = call.trace.objects
+    if described.calls:
+        return joined(
+            [call_link(each) if call.trace.find(each) else f"call {each}" for each in described.calls[:_MOST_LISTED]],
+            ", ",
+        )
+    if len(described.objects) == 1:
+        target = objects[described.objects[0]]
+        if isinstance(target, Memory):
+            offset = described.text.rpartition(f"#{target.id}")[2].strip("]")
+            return joined(
+                [
+                    link(f"buffer:{call.index}:{target.id}", target.name),
+                    offset,
+                    styled("dim", f" {byte_size(target.size)}"),
+                ]
+            )
+        return object_link(target, objects.device(target.id).name if target.kind == "device" else None)
+    if described.objects:
+        return joined([object_link(objects[each]) for each in described.objects[:_MOST_LISTED]], ", ")
+    return joined(
+        [
+            described.text.replace("|", " | ")
+            if described.name.endswith(("flags", "properties"))
+            else described.text[:400]
+        ]
+    )
+
+
+def _kernel_arguments(call: Call) -> Html:
+    rows = []
+    for argument in call.arguments if call.category == "launch" else ():
+        parameter = argument.parameter
+        words = (
+            [parameter.address.replace("private", ""), "const" * parameter.const, parameter.type] if parameter else []
+        )
+        rows.append(
+            (argument.name, _value(call, describe_argument(call, argument)), styled("dim", " ".join(words).strip()))
+        )
+    return table(rows) if rows else Html()
+
+
+def _frame(frame: Frame, with_context: bool) -> Html:
+    place = joined([frame.file.replace("\\", "/").rpartition("/")[2], f":{frame.line}"])
+    title = tag(
+        "p",
+        place if frame.user else styled("dim", place),
+        styled("dim", f" in {frame.function}"),
+        title=tooltip(frame.file),
+    )
+    numbered = [
+        (frame.first_line + place, line)
+        for place, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"))
+    ]
+    shown = [
+        (number, line) for number, line in numbered if line and (with_context or (frame.user and number == frame.line))
+    ]
+    lines = (
+        tag(
+            "tr",
+            tag("td", tag("pre", styled("dim", str(number))), align="right"),
+            tag("td", tag("pre", line), width="100%"),
+            style_class="here" * (number == frame.line),
+        )
+        for number, line in shown
+    )
+    return joined([title, tag("table", *lines, cellspacing=0, width="100%") if shown else None])
+
+
+def finding_text(finding: Finding, full: bool = True) -> Html:
+    call, line = finding.call, finding.kernel_line
+    title = joined([tag("b", styled(TONES[finding.severity], finding.kind)), styled("dim", f" {finding.severity}")])
+    if call:
+        title = joined(
+            [
+                title,
+                styled("dim", " at "),
+                call_link(call.index),
+                styled("dim", f", {site_text(call)}" * bool(call.site)),
+            ]
+        )
+    repeats = styled("dim", f" ({counted(finding.count, 'call')})") if finding.count > 1 else None
+    return joined(
+        [
+            tag("p", title, repeats) if full else None,
+            tag("p", with_links(finding.message, call)),
+            tag("pre", link(f"object:{line.program}", f"line {line.line}"), f": {line.text.strip()}") if line else None,
+            tag("p", tag("b", "Try: "), with_links(finding.fix, call)) if finding.fix else None,
+        ]
+    )
+
+
+def _comparison(call: Call, comparison: Comparison) -> Iterator[Part]:
+    divergence, outcome, other = divergence_at(comparison, call), comparison.outcome(call), comparison.partner(call)
+    if divergence:
+        yield tag("p", tag("b", styled("bad", "Diverges: ")), with_links(divergence.message, call))
+        samples = divergence.difference.samples if divergence.difference else []
+        rows = [
+            (f"{divergence.start + each.element:,}", value_text(each.a), value_text(each.b)) for each in samples[:3]
+        ]
+        yield table(rows, ("element", *comparison.names)) if rows else None
+        yield from (tag("p", with_links(note, call)) for note in divergence.notes)
+        yield tag("pre", divergence.log) if divergence.log else None
+    elif outcome:
+        size = f", with an error of {comparison.error(call):.3g}" * bool(comparison.error(call))
+        remark = comparison.remark(call)
+        yield tag(
+            "p",
+            styled("good" if outcome <= Outcome.ROUNDING else "warn", outcome.label.capitalize()),
+            size,
+            remark and f": {remark}",
+        )
+    elif not other:
+        yield tag("p", styled("dim", f"{comparison.names[1].capitalize()} does not have this call."))
+    for change in comparison.changes:
+        if change.call == call:
+            yield joined([tag("p", change.message), tag("pre", change.detail) if change.detail else None])
+    yield _notes(other) if other else None
+
+
+def _notes(call: Call) -> Html:
+    return joined(
+        tag("p", styled("warn", f"{words}: "), call.notes[key]) for key, words in _NOTES.items() if key in call.notes
+    )
+
+
+def details(call: Call, comparison: Comparison | None, findings: Sequence[Finding]) -> Html:
+    trace, problem = call.trace, failure(call)
+    launched = call.kernel if call.category == "launch" else None
+    title = joined(["launch of ", object_link(launched)]) if launched else call.name
+    made = [trace.objects[each] for each in call.made[:_MOST_LISTED] if trace.objects.kinds[each] != "device"]
+    logs = [trace.objects[each].log for each in call.made if trace.objects.kinds[each] == "build"]  # type: ignore[attr-defined]
+    regions = [each.name for each in trace.regions if each.first <= call.index < each.stop]
+    summary = facts(
+        [
+            ("Error", problem and tag("b", styled("bad", problem))),
+            ("Size", _sizes(call)),
+            ("Time", _times(call)),
+            ("Made", joined(map(object_link, made), ", ")),
+            ("Thread", trace.threads.get(call.thread) if len(trace.threads) > 1 else None),
+            ("Region", " › ".join(regions)),  # noqa: RUF001
+            ("Made by", "a destructor" if call.notes.get("implicit") else None),
+        ]
+    )
+    return joined(
+        [
+            tag("h3", styled("dim", f"Call {call.index}: "), title),
+            summary,
+            _notes(call),
+            *(tag("p", styled("warn", "Gap: "), gap.message) for gap in trace.stored_gaps if gap.call == call),
+            section("Comparison", *(_comparison(call, comparison) if comparison else ())),
+            *(
+                section(
+                    joined([styled(TONES[each.severity], each.kind), styled("dim", f" {each.severity}")]),
+                    finding_text(each, full=False),
+                )
+                for each in findings
+                if each.call == call
+            ),
+            section("Build log", *(tag("pre", log) for log in logs if log)),
+            section("Kernel arguments", _kernel_arguments(call)),
+            section(
+                "Python stack",
+                *(_frame(frame, frame is call.site) for frame in call.stack if frame.user or frame is call.site),
+            ),
+            section(
+                call.name, facts((each.name, _value(call, each)) for each in describe(call)) if call.args else None
+            ),
+            section(
+                "Library frames",
+                joined(
+                    (styled("dim", f"{frame} in {frame.function}") for frame in call.stack if not frame.user), BREAK
+                ),
+            ),
+        ]
+    )

@@ -1,0 +1,131 @@
+"""The sentences above all panes: the verdict, and the likeliest cause."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cltrace.checks import Finding
+from cltrace.compare import Comparison, Divergence
+from cltrace.model.trace import Trace
+from cltrace.text import counted
+from cltrace_gui.models.call_filter import site_text
+from cltrace_gui.models.call_text import TONES, failure
+from cltrace_gui.models.markup import BREAK, Html, Part, call_link, joined, link, styled, tag, with_links
+
+_LONGEST = 300
+
+
+class Headline(NamedTuple):
+    tone: str
+    text: Html
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST else line[:_LONGEST] + "…"
+
+
+def _lead(tone: str, words: str) -> Html:
+    return tag("b", styled(tone, words))
+
+
+def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
+    shown = selected or comparison.first
+    if shown:
+        site = f" ({site_text(shown.call)})" if shown.call.site else ""
+        lead = _lead("bad", "Diverged" if shown is comparison.first else "Also diverged")
+        return Headline(
+            "bad",
+            joined([lead, tag("b", with_links(_clipped(f" at {shown.where}{site}: {shown.message}."), shown.call))]),
+        )
+    tone = "good" if comparison.verdict == "match" else "warn"
+    word, _, rest = comparison.sentence.partition(":")
+    return Headline(tone, joined([_lead(tone, f"{word}:"), with_links(_clipped(rest).join(" " * 2).rstrip())]))
+
+
+def _circumstances(comparison: Comparison) -> Html:
+    ours, theirs = (trace.devices[0] if trace.devices else None for trace in (comparison.a, comparison.b))
+    replay = comparison.b.header.get("replay", {})
+    words = (
+        ("Recorded on ", ", replayed on ")
+        if comparison.names != ("A", "B")
+        else (f"A is {comparison.a.path.name} on ", f", B is {comparison.b.path.name} on ")
+    )
+    parts: list[Part] = []
+    for lead, device in zip(words, (ours, theirs), strict=True):
+        parts += [styled("dim", lead), link("pane:Devices", _clipped(device.name if device else "no device"))]
+    if replay.get("adaptations"):
+        parts += [styled("dim", ", with "), link("pane:Devices", counted(len(replay["adaptations"]), "adaptation"))]
+    if comparison.changes:
+        parts += [styled("dim", ", with "), link("pane:Devices", counted(len(comparison.changes), "other change"))]
+    edits = (
+        joined([_lead("warn", " Edited: "), _clipped("; ".join(replay["edits"])) + "."])
+        if replay.get("edits")
+        else None
+    )
+    return joined([*parts, styled("dim", "."), edits])
+
+
+def _cause(findings: Sequence[Finding]) -> Html | None:
+    grave = [each for each in findings if each.severity != "note" and each.kind != "divergence"]
+    if not grave:
+        return None
+    top = grave[0]
+    site = f" ({site_text(top.call)})" if top.call and top.call.site else ""
+    more = f"How to fix it, and {len(findings) - 1} more" if len(findings) > 1 else "How to fix it"
+    return joined(
+        [
+            _lead(TONES[top.severity], f"{top.severity.capitalize()}, {top.kind}"),
+            joined([" at ", call_link(top.call.index), site]) if top.call else None,
+            ": ",
+            with_links(_clipped(top.message), top.call),
+            " ",
+            tag("nobr", link("pane:Findings", more)),
+        ]
+    )
+
+
+def _ending(trace: Trace) -> Html | None:
+    ended, failed = trace.ended, trace.calls.failed
+    if ended.signal:
+        running = (
+            joined([" while ", call_link(ended.in_flight[0].index), " was unfinished"]) if ended.in_flight else None
+        )
+        return joined([_lead("bad", f"The program was killed by {_clipped(ended.signal)}"), running, "."])
+    if failed.any():
+        call = trace.calls[int(failed.argmax())]
+        lead = _lead("bad", f"{counted(int(failed.sum()), 'call')} failed.")
+        return joined([lead, " The first is ", call_link(call.index), f", {call.name}: {failure(call)}."])
+    return None
+
+
+def headline(
+    trace: Trace, comparison: Comparison | None, selected: Divergence | None, findings: Sequence[Finding] | None
+) -> Headline:
+    """`findings` is None until the checks are done."""
+    cause = _cause(findings or ())
+    if comparison:
+        tone, verdict = _verdict(comparison, selected)
+        return Headline(
+            "warn" if cause and tone == "good" else tone, joined([verdict, cause, _circumstances(comparison)], BREAK)
+        )
+    if cause and findings:
+        return Headline("bad" if findings[0].severity == "error" else "warn", cause)
+    if ending := _ending(trace):
+        return Headline("bad", ending)
+    device = joined([" on ", link("pane:Devices", _clipped(trace.devices[0].name))]) if trace.devices else None
+    launches = counted(int(trace.calls.mask("launch").sum()), "launch", "launches")
+    checked = "" if findings is None else "The checks found no fault in the trace itself. "
+    advice = f" {checked}Press Replay to see whether a device gets other results."
+    return Headline(
+        "accent", joined([tag("b", f"{counted(len(trace.calls), 'call')} with {launches}"), device, ".", advice])
+    )
+
+
+def damage_text(traces: Sequence[Trace]) -> str:
+    return " ".join(
+        _clipped(f"{trace.path.name} is damaged, and is shown as far as it goes: {trace.damage[0]}.")
+        for trace in traces
+        if trace.damage
+    )

@@ -1,0 +1,19 @@
+"""Lets long work on a worker thread stop once nobody wants its result."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from threading import Event
+
+stop_signal: ContextVar[Event] = ContextVar("stop_signal")
+
+
+class Unwanted(Exception):
+    """A newer request has taken this one's place."""
+
+
+def checkpoint(*_: object) -> None:
+    """Takes any arguments, so that it can serve as a progress callback."""
+    signal = stop_signal.get(None)
+    if signal and signal.is_set():
+        raise Unwanted

@@ -1,0 +1,104 @@
+"""Rich text. A plain string is always escaped on its way in, so a trace's text can't become markup."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+from cltrace.model.call import Call
+from cltrace.model.objects import Object
+from cltrace.text import printable
+
+_LONGEST = 20_000
+
+
+class Html(str):
+    """Text that is markup already."""
+
+
+Part = str | None
+
+
+def escaped(text: str) -> Html:
+    if isinstance(text, Html):
+        return text
+    shown = text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
+    return Html(html.escape(printable(shown, "\n\t")))
+
+
+def joined(parts: Iterable[Part], between: str = "") -> Html:
+    return Html(escaped(between).join(escaped(part) for part in parts if part))
+
+
+def tag(name: str, *parts: Part, **attributes: object) -> Html:
+    """`style_class` is written as `class`."""
+    written = "".join(f' {key.removeprefix("style_")}="{html.escape(str(value))}"' for key, value in attributes.items())
+    return Html(f"<{name}{written}>{joined(parts)}</{name}>")
+
+
+BREAK = Html("<br>")
+
+
+def styled(style: str, *parts: Part) -> Html:
+    """`dim`, `bad`, `warn` or `good`."""
+    return tag("span", *parts, style_class=style)
+
+
+def link(target: str, *parts: Part) -> Html:
+    return tag("a", *parts, href=target)
+
+
+def call_link(index: int, text: str | None = None) -> Html:
+    return link(f"call:{index}", text or f"call {index}")
+
+
+def object_link(target: Object, text: str | None = None) -> Html:
+    return link(f"object:{target.id}", text or target.name)
+
+
+def table(rows: Iterable[Sequence[Part]], head: Sequence[str] = (), right: Sequence[int] = ()) -> Html:
+    """The columns in `right` hold numbers."""
+
+    def row(cells: Sequence[Part], style: str) -> Html:
+        sides = ["right" if place in right else "left" for place in range(len(cells))]
+        return tag(
+            "tr", *(tag("td", cell, align=side, style_class=style) for cell, side in zip(cells, sides, strict=True))
+        )
+
+    return tag("table", row(head, "dim") if head else None, *(row(cells, "") for cells in rows), cellspacing=0)
+
+
+def facts(pairs: Iterable[tuple[str, Part]]) -> Html:
+    """Names and values, without those that have no value."""
+    return table((tag("nobr", styled("dim", name)), value) for name, value in pairs if value)
+
+
+def section(title: Part, *parts: Part) -> Html:
+    """Nothing, if it has no content."""
+    return joined([tag("h4", title), *parts]) if any(parts) else Html()
+
+
+def with_links(sentence: str, call: Call | None = None) -> Html:
+    """Makes links of the calls that a sentence names, and of that call's kernel and buffers."""
+    targets: dict[str, str] = {}
+    if call:
+        for access in call.accesses:
+            targets[call.trace.objects.memory(access.memory).name] = f"buffer:{call.index}:{access.memory}"
+        for argument in call.arguments:
+            if argument.memory:
+                targets[argument.name] = f"buffer:{call.index}:{argument.memory.id}"
+        if call.kernel:
+            targets[call.kernel.name] = f"object:{call.kernel.id}"
+    names = sorted((re.escape(name) for name in targets if name not in ("", "a")), key=len, reverse=True)
+    pattern = "|".join([r"[Cc]all #?\d{1,18}", *names])
+    pieces = re.split(rf"(?<![\w/.-])({pattern})(?![\w-]|\.\w)", sentence)
+    return joined(
+        link(targets.get(piece) or f"call:{piece[5:].lstrip('#')}", piece) if place % 2 else piece
+        for place, piece in enumerate(pieces)
+    )
+
+
+def tooltip(*lines: Part) -> Html:
+    """Qt guesses whether a tooltip is markup, so every one is."""
+    return tag("qt", joined(lines, BREAK))

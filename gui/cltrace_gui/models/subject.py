@@ -1,0 +1,257 @@
+"""What the buffer pane shows: one memory object at one call, from one side or two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cltrace.compare import Comparison, Difference, Divergence, Tolerance
+from cltrace.compare.elements import Span, Window, measure, spans_of
+from cltrace.compare.sources import differ, spans_over, suspects
+from cltrace.errors import NotRecordedError
+from cltrace.model.call import Call
+from cltrace.model.describe import value_text
+from cltrace.model.history import Mask, Piece, State, When
+from cltrace.model.objects import Memory
+from cltrace.model.source_types import SourceTypes
+from cltrace.opencl.geometry import Bytes
+from cltrace.opencl.roles import Role
+from cltrace.store.tables import Column
+from cltrace_gui.models import formats
+from cltrace_gui.models.formats import Format, FormatError
+from cltrace_gui.models.interrupt import checkpoint
+from cltrace_gui.models.navigation import touched
+
+_JUDGED_AT_ONCE = 4 << 20
+_EXACT = Tolerance(exact=True)
+
+
+class Side(NamedTuple):
+    label: str
+    state: State
+    earlier: State | None = None  # the same memory before the call
+    never_written: Callable[[int, int, int], Mask] | None = None  # takes an offset, a size and a unit
+
+
+class Known(NamedTuple):
+    """Reads as 1 where a state has the byte, so that a `Format` can cut it like the data."""
+
+    state: State
+
+    def read(self, start: int = 0, stop: int | None = None) -> Bytes:
+        return self.state.known(start, stop).view(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    call: Call
+    memory: Memory
+    buffers: list[tuple[str, int]]  # those to choose from
+    modes: list[tuple[str, str]]
+    mode: str
+    sides: list[Side]
+    guessed: Format
+    format: Format
+    types: SourceTypes | None
+    versions: Column
+    tolerance: Tolerance | None  # None where the sides are two moments, which are not meant to agree
+    divergence: Divergence | None
+    difference: Difference | None = None
+
+    @property
+    def key(self) -> str:
+        """Names the buffer among all traces."""
+        return buffer_key(self.call, self.memory)
+
+    @property
+    def natural_view(self) -> str:
+        shape, element = self.format.shape, self.format.element
+        if element.base.names or self.format.count < 8:
+            return "Table"
+        return "Image" if len(shape) > 1 else "Hex" if self.format.size == 1 else "Plot"
+
+    def value(self, side: Side, element: int) -> str:
+        start = self.format.offset_of(element)
+        if not side.state.known(start, start + self.format.size).all():
+            return "not recorded"
+        return value_text(np.frombuffer(self.format.read(side.state, element, 1).tobytes(), self.format.element)[0])
+
+    def readout(self, offset: int) -> str:
+        element = self.format.element_at(offset)
+        if element is None:
+            return f"byte {offset:,} lies outside the elements of this format"
+        values = [
+            f"{side.label.partition(' on ')[0].lower()}: " * (len(self.sides) > 1) + self.value(side, element)
+            for side in self.sides
+        ]
+        return f"{self.format.index_text(element)}   {'   '.join(values)}   at byte {offset:,}"
+
+
+def buffer_key(call: Call, memory: Memory) -> str:
+    return f"{call.trace.header.get('id') or call.trace.path.absolute()}:{memory.id}"
+
+
+def divergence_at(comparison: Comparison | None, call: Call) -> Divergence | None:
+    return next((each for each in comparison.divergences if each.call == call), None) if comparison else None
+
+
+def _device_side(label: str, call: Call, memory: Memory, when: When) -> Side:
+    history = call.trace.history
+    earlier = history.state(memory, call.index, "before") if when == "after" else None
+    never_written = partial(history.never_written, memory, call.index, when)
+    return Side(label, history.state(memory, call.index, when), earlier, never_written)
+
+
+def _host_state(call: Call, memory: Memory) -> State | None:
+    """The host's copy in a transfer, put where its bytes lie in the buffer."""
+    snapshots = [each for each in call.snapshots(Role.SENT, Role.RECEIVED) if each.known and each.memory == memory.id]
+    if not snapshots:
+        return None
+    snapshot = snapshots[0]
+    starts, width = [snapshot.offset], snapshot.size
+    for box in (access.box for access in call.accesses if access.memory == memory.id):
+        if box.size == snapshot.size != box.span:
+            rows = np.add.outer(np.arange(box.slices) * box.slice_pitch, np.arange(box.rows) * box.row_pitch)
+            starts, width = (box.offset + rows.ravel()).tolist(), box.width
+    pieces, done = [], 0
+    for place, start in enumerate(starts):
+        pieces += [Piece(done, start, None, 0), Piece(start, start + width, snapshot, place * width)]
+        done = start + width
+    pieces.append(Piece(done, memory.size, None, 0))
+    return State([piece for piece in pieces if piece.start < piece.stop], memory.size)
+
+
+def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[str, tuple[str, list[Side]]]:
+    """Each way to look at the memory, by key: its name and its sides. The most telling comes first."""
+    before, after = _device_side("Before", call, memory, "before"), _device_side("After", call, memory, "after")
+    host, received = _host_state(call, memory), bool(call.snapshots(Role.RECEIVED))
+    ways: dict[str, tuple[str, list[Side]]] = {}
+    other, twin = (comparison.partner(call), comparison.counterpart(memory)) if comparison else (None, None)
+    if comparison and other and twin:
+        names = ("Recorded", "Replayed") if comparison.names != ("A", "B") else comparison.names
+        ours, theirs = (
+            f"{name} on {each.device.name}" if each.device else name
+            for name, each in zip(names, (call, other), strict=True)
+        )
+        outputs = [after._replace(label=ours), _device_side(theirs, other, twin, "after")]
+        if host and received and (their_host := _host_state(other, twin)):
+            outputs = [Side(ours, host), Side(theirs, their_host)]
+        both = f"{names[0]} and {names[1].lower() if len(names[1]) > 1 else names[1]}"
+        if not outputs[1].state.blank:
+            ways["outputs"] = both, outputs
+        inputs = [before._replace(label=ours), _device_side(theirs, other, twin, "before")]
+        if not inputs[1].state.blank:
+            ways["inputs"] = f"{both}, before the call", inputs
+    transfer: dict[str, tuple[str, list[Side]]] = {}
+    if host:
+        device = (before if received else after)._replace(label="On the device")
+        sides = [device, Side("The host received", host)] if received else [Side("The host sent", host), device]
+        transfer["host"] = "Device and host", sides
+        if differ(host, device.state) and not divergence_at(comparison, call):
+            ways = transfer | ways
+    ways["after"] = "After the call", [after]
+    ways["before"] = "Before the call", [before]
+    ways["change"] = "Before and after", [before, after]
+    return dict(sorted((ways | transfer).items(), key=lambda pair: pair[0] == "inputs" and "outputs" not in ways))
+
+
+def _default_memory(call: Call, divergence: Divergence | None, ids: list[int]) -> int:
+    """What diverged, else the last that the call changed, else its last writable argument."""
+    if divergence and divergence.memory:
+        return divergence.memory.id
+    history, objects = call.trace.history, call.trace.objects
+    for each in reversed(ids):
+        memory = objects.memory(each)
+        before, after = (history.state(memory, call.index, when) for when in ("before", "after"))
+        if not after.blank and (before.blank or not after.unchanged(before, 0, memory.size)):
+            return each
+    writable = [
+        each.memory.id for each in call.arguments if each.memory and not (each.parameter and each.parameter.const)
+    ]
+    return (writable or ids)[0]
+
+
+def _choice_text(call: Call, memory: Memory) -> str:
+    names = dict.fromkeys(each.name for each in call.arguments if each.memory is memory and each.name != memory.name)
+    return memory.name + f" (as {', '.join(names)})" * bool(names)
+
+
+def subject_of(
+    call: Call,
+    picked: int | None,
+    previous: int | None,
+    comparison: Comparison | None,
+    mode: str | None,
+    typed: Callable[[str], Mapping[str, str]],
+) -> Subject:
+    """A call that touches no memory keeps the `previous` buffer in view."""
+    trace, ids, divergence = call.trace, touched(call), divergence_at(comparison, call)
+    identity = picked or (_default_memory(call, divergence, ids) if ids else previous)
+    if not identity:
+        raise NotRecordedError(
+            f"{call.name} touches no memory. Select a launch or a transfer, or a name under Buffers."
+        )
+    memory = trace.objects.memory(identity)
+    buffers = [(_choice_text(call, trace.objects.memory(each)), each) for each in dict.fromkeys([*ids, identity])]
+    ways = _pairs(call, memory, comparison)
+    mode = mode if mode and mode in ways else next(iter(ways))
+    guessed = chosen = formats.guess(memory, call)
+    types = call.kernel.build.types if call.kernel and call.kernel.build else None
+    with suppress(FormatError):  # what fitted at another call, or named another program's type
+        chosen = formats.resolve(guessed, typed(buffer_key(call, memory)), memory.size, types)
+    tolerance = comparison.tolerance if comparison and mode in ("outputs", "inputs") else _EXACT
+    subject = Subject(
+        call, memory, buffers, [(name, key) for key, (name, _) in ways.items()], mode, ways[mode][1],
+        guessed, chosen, types, trace.history.versions(memory), None if mode == "change" else tolerance,
+        divergence if divergence and divergence.memory is memory else None,
+    )  # fmt: skip
+    return judged(subject) if memory.size <= _JUDGED_AT_ONCE else subject
+
+
+def judged(subject: Subject) -> Subject:
+    """With the difference between its two sides, in the elements that both hold."""
+    if len(subject.sides) < 2 or subject.difference:
+        return subject
+    layout, (a, b) = subject.format, (side.state for side in subject.sides)
+    size, total = layout.size, layout.count * layout.size
+    dense = not layout.offset and layout.stride == layout.width * size
+    spans = spans_over(suspects(a, b), total, size) if dense else spans_of(total, size)
+
+    def load(span: Span) -> Window:
+        checkpoint()
+        first, count = span[0] // size, (span[1] - span[0]) // size
+        lacking = [layout.read(Known(state), first, count).all(axis=1) for state in (a, b) if not state.complete]
+        where = np.logical_and.reduce(lacking) if lacking else None
+        return Window(first, layout.read(a, first, count).ravel(), layout.read(b, first, count).ravel(), where)
+
+    difference = measure(spans, load, layout.element, layout.count, subject.tolerance or _EXACT, masked=True)
+    return replace(subject, difference=difference)
+
+
+def difference_text(subject: Subject) -> str:
+    difference = subject.difference
+    if difference is None:
+        return "comparing…"
+    if any(side.state.blank for side in subject.sides):
+        return "nothing to compare"
+    rounding = difference.unequal - difference.count
+    verb = "differ" if subject.tolerance else "changed"
+    words = [f"{difference.count:,} of {difference.total:,} {verb}"] * bool(difference.count)
+    return ", ".join(words + [f"{rounding:,} by rounding"] * bool(rounding)) or "none"
+
+
+def why_blank(subject: Subject) -> str | None:
+    """Why there is nothing to show, if so."""
+    if not all(side.state.blank for side in subject.sides):
+        return None
+    name, index, versions = subject.memory.name, subject.call.index, subject.versions
+    if not len(versions):
+        return f"The trace holds no contents of {name}: nothing wrote it, or it was recorded without snapshots."
+    if versions[0] >= index:
+        return f"{name} holds nothing yet. It is first written by call {versions[0]}."
+    return f"The trace holds no contents of {name} at this call. The recording left out that snapshot."

@@ -1,0 +1,1 @@
+"""The panes around the buffer. Each follows the session's selected call."""

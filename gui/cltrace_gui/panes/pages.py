@@ -1,0 +1,133 @@
+"""The panes that are one page of text with links: details, findings, an element's history, overview and devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import SignalInstance
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from cltrace_gui.controls import STRETCH, Page, button, column, row
+from cltrace_gui.models import overview
+from cltrace_gui.models.call_text import details, finding_text
+from cltrace_gui.models.element_history import Changes
+from cltrace_gui.models.markup import Html, joined, section, styled, tag
+from cltrace_gui.session import Session
+from cltrace_gui.workers import Worker
+
+
+class PagePane(QWidget):
+    """Writes its page on a worker, and only while it is in view."""
+
+    def __init__(self, session: Session, *signals: SignalInstance) -> None:
+        super().__init__()
+        self.session = session
+        self.page = Page(session.follow)
+        self._worker = Worker(self, self.page.say)
+        self._in_view, self._stale = False, True
+        self.setLayout(column(self.page))
+        for signal in signals:
+            signal.connect(self.refresh)
+
+    def set_in_view(self, in_view: bool) -> None:
+        self._in_view = in_view
+        if self._stale:
+            self.refresh()
+
+    def refresh(self) -> None:
+        self._stale = not self._in_view
+        if self._in_view:
+            self._worker.run(self.writer(), self.page.say)
+
+    def writer(self) -> Callable[[], str]:
+        """Takes what it needs from the session now, and gives the work to do."""
+        raise NotImplementedError
+
+
+class DetailsPane(PagePane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.moved, session.compared, session.found)
+
+    def writer(self) -> Callable[[], str]:
+        call = self.session.call
+        if not call:
+            return lambda: styled("dim", "No call is selected.")
+        return partial(details, call, self.session.comparison, self.session.findings or ())
+
+
+class FindingsPane(PagePane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.found)
+        self.page.anchorClicked.disconnect()
+        self.page.anchorClicked.connect(lambda url: self._follow(url.toString()))
+
+    def _follow(self, target: str) -> None:
+        """A link to a finding's call also brings up the buffer that the finding is about."""
+        about = (each for each in self.session.findings or () if each.call and target == f"call:{each.call.index}")
+        if finding := next(about, None):
+            self.session.show_finding(finding)
+        else:
+            self.session.follow(target)
+
+    def writer(self) -> Callable[[], str]:
+        findings, not_reached = self.session.findings, self.session.not_reached
+        if findings is None:
+            return lambda: styled("dim", "Checking the trace…")
+        if not_reached is None:
+            scope = "These checks read the trace alone. Diagnose also replays it, and experiments on suspect launches."
+        else:
+            scope = "From the checks, a replay, and experiments on suspect launches."
+        listed = [joined([finding_text(each), Html("<hr>")]) for each in findings[:200]] or [
+            tag("p", tag("b", "No findings."))
+        ]
+        left = section("Not reached", *(tag("p", each) for each in not_reached or ()))
+        return lambda: joined([*listed, tag("p", styled("dim", scope)), left])
+
+
+class HistoryPane(PagePane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.cursor_moved)
+        self._changes = Changes()
+
+    def writer(self) -> Callable[[], str]:
+        subject, cursor = self.session.subject, self.session.cursor
+        element = subject.format.element_at(cursor) if subject and cursor is not None else None
+        if not subject or element is None:
+            return lambda: styled("dim", "Click an element of a buffer to list each call that changed it.")
+        if not self._changes.knows(subject, element):
+            self.page.say(styled("dim", "Reading…"))
+        return partial(self._changes.page, subject, element, self.session.comparison)
+
+
+class DevicesPane(PagePane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.compared)
+
+    def writer(self) -> Callable[[], str]:
+        return partial(overview.devices_page, self.session.trace, self.session.comparison)
+
+
+class OverviewPane(PagePane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._reporter = Worker(self, session.complain)
+        self.page.say(styled("dim", "Reading…"))
+        self.copy = button(
+            "Copy as bug report", self.copy_report, "Copy the facts, the verdict and the findings as Markdown"
+        )
+        self.layout().insertLayout(0, row(STRETCH, self.copy, margin=2))  # type: ignore[union-attr]
+
+    def writer(self) -> Callable[[], str]:
+        return partial(overview.overview_page, self.session.trace)
+
+    def copy_report(self) -> None:
+        def done(report: str) -> None:
+            QGuiApplication.clipboard().setText(report)
+            self.session.noticed.emit("The bug report is on the clipboard.", "good")
+
+        session = self.session
+        self._reporter.run(
+            partial(overview.bug_report, session.trace, session.comparison, session.findings or ()), done
+        )

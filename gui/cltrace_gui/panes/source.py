@@ -1,0 +1,164 @@
+"""The selected kernel's source, build options and log; and the edits to replay with."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QWidget
+
+from cltrace.errors import CltraceError
+from cltrace.text import printable
+from cltrace_gui.controls import STRETCH, Choice, Page, button, column, field, holding, label, row
+from cltrace_gui.models.call_text import TONES
+from cltrace_gui.models.draft import Code, Draft, Knob, code_at, knobs
+from cltrace_gui.models.markup import facts, styled, tag
+from cltrace_gui.panes.editor import Editor
+from cltrace_gui.session import Session
+from cltrace_gui.workers import Worker
+
+_LINES_BELOW = 6
+
+
+class SourcePane(QWidget):
+    replay_wanted = Signal(object)  # with these Edits
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self._worker = session, Worker(self, session.complain)
+        self._code: Code | None = None
+        self._loaded: tuple[int, str] | None = None
+        self._in_view = False
+        self.draft = Draft()
+        self.fields: dict[str, QLineEdit] = {}
+        self.file = Choice("The program's source, or a file that it includes", characters=10)
+        self.edit = button("Edit", None, "Change the source, build options, a scalar or the group size, and replay")
+        self.edit.setCheckable(True)
+        self.editor, self.build = Editor(), Page(session.follow)
+        self.editor.setPlaceholderText("Select a launch to see its kernel.")
+        self.build.document().setDocumentMargin(4)
+        self._form = QScrollArea(widgetResizable=True)
+        self._form.setFrameShape(QFrame.Shape.NoFrame)
+        self.scope = Choice(
+            "Which launches get the changed scalars and group size", [("This launch", False), ("Every launch", True)]
+        )
+        self.replay = button("Replay edits", self._replay, "Replay on the chosen device with these changes", "primary")
+        self.revert = button("Revert", self._revert, "Discard all edits")
+        self.problem = label(look="bad", wrap=True)
+        self._editing = holding(column(self._form, self.problem, row(self.scope, STRETCH, self.revert, self.replay)))
+        top = row(self.file, self.edit)
+        top.setStretch(0, 1)
+        layout = column(top, self.editor, self.build, self._editing)
+        layout.setContentsMargins(0, 4, 0, 0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.file.chosen.connect(self._show_text)
+        self.edit.toggled.connect(self._show_text)
+        self.editor.textChanged.connect(self._keep_text)
+        session.moved.connect(self._find_code)
+        session.found.connect(self._find_code)
+        self._show_text()
+
+    def set_in_view(self, in_view: bool) -> None:
+        self._in_view = in_view
+        self._find_code()
+
+    def _find_code(self) -> None:
+        if self._in_view:
+            self._worker.run(
+                partial(code_at, self._session.trace, self._session.call, self._session.place.source), self._take_code
+            )
+
+    def _take_code(self, code: Code | None) -> None:
+        """A call with no code of its own leaves the last in view."""
+        self._code = code or self._code
+        if self._code:
+            files = self._code.files
+            holder = next((place for place, (_, text) in enumerate(files) if self._code.line_of_kernel(text)), 0)
+            self.file.offer([(name, place) for place, (name, _) in enumerate(files)], holder)
+            self._show_text()
+
+    def _show_text(self) -> None:
+        code, editing = self._code, self.edit.isChecked()
+        self._editing.setVisible(editing)
+        self.build.setVisible(bool(code and code.build) and not editing)
+        for widget in self.edit, self.file:
+            widget.setEnabled(code is not None)
+        if not code:
+            return
+        own = self.file.value == 0 and code.program.source is not None
+        name, text = code.files[self.file.value]
+        text = self.draft.sources.get(code.program.id, text) if own else text
+        self.editor.setReadOnly(True)
+        if self._loaded != (code.program.id, name):
+            self._loaded = code.program.id, name
+            self.editor.load(text)
+        self.editor.setReadOnly(not (editing and own))
+        faults = (each for each in self._session.findings or () if each.call == self._session.call)
+        fault = next(
+            (each for each in faults if own and each.kernel_line and each.kernel_line.program == code.program.id), None
+        )
+        if fault and fault.kernel_line:
+            self.editor.mark(fault.kernel_line.line, TONES[fault.severity].replace("dim", "warn"))
+        else:
+            self.editor.mark(code.line_of_kernel(text))
+        self._show_build(code)
+        if editing:
+            self._show_knobs(knobs(code, self._session.call))
+
+    def _show_build(self, code: Code) -> None:
+        if code.build:
+            log = code.build.log
+            options = code.build.options.strip()
+            self.build.say(
+                facts(
+                    [
+                        ("Options", tag("pre", options) if options else styled("dim", "none")),
+                        ("Build log", log and tag("pre", log)),
+                    ]
+                )
+            )
+            lines = min(1 + len(options) // 40 + len(log.splitlines()) + len(log) // 80, _LINES_BELOW)
+            self.build.setFixedHeight(lines * (self.fontMetrics().height() + 2) + 14)
+
+    def _show_knobs(self, shown: list[Knob]) -> None:
+        form, self.fields = QFormLayout(), {}
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setVerticalSpacing(2)
+        for knob in shown:
+            entry = self.fields[knob.name] = field(
+                {"group": "the driver's choice", "options": "none"}.get(str(knob.what), "")
+            )
+            entry.setText(self.draft.typed.get(knob, knob.recorded))
+            entry.textEdited.connect(partial(self._keep_knob, knob))
+            form.addRow(label(printable(knob.name[:24]).replace("&", ""), "dim"), entry)
+        self._form.setWidget(holding(form))
+        self._form.setFixedHeight(min(form.sizeHint().height(), max(self.height() // 4, 50)))
+        self._count_edits()
+
+    def _keep_knob(self, knob: Knob, text: str) -> None:
+        self.draft.set(knob, text)
+        self._count_edits()
+
+    def _keep_text(self) -> None:
+        if self._code and not self.editor.isReadOnly() and self.editor.document().isModified():
+            self.editor.document().setModified(False)
+            self.draft.set_source(self._code.program, self.editor.toPlainText())
+            self._count_edits()
+
+    def _count_edits(self) -> None:
+        self.problem.hide()
+        self.edit.setText(f"Edit ({len(self.draft)})" if len(self.draft) else "Edit")
+        for widget in self.replay, self.revert:
+            widget.setEnabled(len(self.draft) > 0)
+
+    def _revert(self) -> None:
+        self.draft, self._loaded = Draft(), None
+        self._show_text()
+
+    def _replay(self) -> None:
+        try:
+            self.replay_wanted.emit(self.draft.edits(self._session.trace, self.scope.value))
+        except CltraceError as error:
+            self.problem.setText(str(error))
+            self.problem.show()

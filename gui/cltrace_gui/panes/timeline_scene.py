@@ -1,0 +1,244 @@
+"""Paints the timeline, and says what lies under a point of it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPainterPath, QPen
+
+from cltrace.errors import TraceError
+from cltrace.model.call import Call
+from cltrace.store.tables import Column
+from cltrace.text import printable
+from cltrace_gui import theme
+from cltrace_gui.models.call_text import bar_text
+from cltrace_gui.models.colours import ON_BARS
+from cltrace_gui.models.lanes import Dots, Lane, Lanes, Span, Times, bars, ticks
+
+_MARGIN = 6
+_MARK_PITCH = 9  # pixels that each mark has to itself
+_LABELLED = 26  # the narrowest bar that gets a name
+_MOST_ARROWS = 32
+_SMALLEST_ERROR = -9  # as a power of ten
+_MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+class Scene:
+    """From the top: the ruler, a strip of marks, the lanes, and the errors. The lanes alone scroll."""
+
+    def __init__(self, lanes: Lanes, span: Span, metrics: QFontMetrics) -> None:
+        self.lanes, self.span, self._metrics = lanes, span, metrics
+        self.marks: dict[str, Dots] = {}
+        self.errors: Dots | None = None
+        self.marked_for: object = None
+        self.scrolled = 0
+        self.labels: list[str] = []  # those on the bars, as last painted
+        self.gutter = metrics.horizontalAdvance("MainThread") + 2 * _MARGIN
+        self.width, self._seen_height = 1, 1
+        self._line = metrics.height()
+        self._top, self._lane_height = 2 * self._line + 2, self._line + 6
+        self._buffer = ""
+        self._selected: list[tuple[int, float, float]] = []
+        self._waits: list[tuple[int, float, float]] = []
+
+    @property
+    def _errors_height(self) -> int:
+        return 2 * self._line if self.errors else 0
+
+    @property
+    def height(self) -> int:
+        """Of everything, in pixels."""
+        return self.height_for(len(self.lanes.lanes), bool(self.errors), self._line)
+
+    @staticmethod
+    def height_for(lanes: int, errors: bool, line: int) -> int:
+        return 2 * line + 2 + lanes * (line + 6) + 2 * line * errors
+
+    @property
+    def _bottom(self) -> int:
+        """Where the lanes end."""
+        return min(self.height, self._seen_height) - self._errors_height
+
+    def resize(self, width: int, height: int) -> None:
+        self.width, self._seen_height = max(width - self.gutter - _MARGIN, 1), height
+
+    def set_marks(self, marks: dict[str, Dots], errors: Dots | None, buffer: str) -> None:
+        self.marks, self.errors, self._buffer = marks, errors, buffer
+
+    def select(self, call: Call | None) -> None:
+        self._selected = self.lanes.spots(call.position) if call else []
+        self._waits = []
+        if call:
+            _, start, end = self._selected[-1]
+            if end < self.span.start or start > self.span.start + self.span.length:
+                self.span.reveal((start + end) / 2)
+            events = [*call.args.get("event_wait_list", ()), *call.args.get("event_list", ())][:_MOST_ARROWS]
+            self._waits = [self.lanes.spots(each.position)[-1] for each in map(call.trace.find, events) if each]
+
+    def x(self, time: float) -> float:
+        """Kept near the screen, since painting far outside it is slow."""
+        return self.gutter + min(max((time - self.span.start) / self.span.length, -1), 2) * self.width
+
+    def y(self, lane: int) -> int:
+        return self._top + lane * self._lane_height - self.scrolled
+
+    def share(self, x: float) -> float:
+        return min(max((x - self.gutter) / self.width, 0), 1)
+
+    def selection_share(self) -> float:
+        return self.share(self.x(sum(self._selected[-1][1:]) / 2)) if self._selected else 0.5
+
+    def _lane_at(self, point: QPointF) -> Lane | None:
+        if not self._top <= point.y() < self._bottom:
+            return None
+        return self.lanes.lanes[min(int(point.y() - self.y(0)) // self._lane_height, len(self.lanes.lanes) - 1)]
+
+    def _near(self, x: float, reach: int) -> Times:
+        return self.span.start + (int(x) - self.gutter + np.arange(-reach, reach + 2)) * self.span.length / self.width
+
+    def _item_at(self, lane: Lane, x: float, reach: int) -> int | None:
+        shown = lane.at_pixels(self._near(x, reach))
+        nearest_first = shown[np.argsort(np.abs(np.arange(len(shown)) - reach), kind="stable")]
+        return next((int(item) for item in nearest_first if item >= 0), None)
+
+    def position_at(self, point: QPointF, reach: int) -> int | None:
+        lane = self._lane_at(point)
+        if point.x() < self.gutter:
+            return None
+        if lane:
+            return None if lane.kind == "region" else self._item_at(lane, point.x(), reach)
+        strip = list(self.marks.values()) if point.y() < self._top else [self.errors] if self.errors else []
+        ends = self._near(point.x(), 2 * reach)[[0, -1]]
+        return next((int(dots.positions[place]) for dots in strip for place in dots.seen(ends)), None)
+
+    def explain(self, point: QPointF) -> str | None:
+        """For a point with no call under it."""
+        lane = self._lane_at(point)
+        if lane and point.x() < self.gutter:
+            return lane.about
+        if lane and lane.kind == "region" and (place := self._item_at(lane, point.x(), 0)) is not None:
+            name, first, stop = self.lanes.trace.regions[place]
+            return f"Region {name}: calls {first} to {stop - 1}"
+        if self._line < point.y() < self._top and self._buffer:
+            return f"A full dot is a call that changed {self._buffer}; a hollow one used it and left it as it was."
+        if self.errors and point.y() >= self._bottom:
+            return "Each launch's largest relative error, on a logarithmic scale. A dot on the floor is an exact match."
+        return None
+
+    def paint(self, painter: QPainter) -> None:
+        colours, edges = theme.current, self.span.edges(self.width)
+        self.labels = []
+        self._paint_ruler(painter)
+        first = self.scrolled // self._lane_height
+        visible = range(len(self.lanes.lanes))[first : first + self._seen_height // self._lane_height + 2]
+        painter.setClipRect(0, self._top, self.gutter + self.width + _MARGIN, self._bottom - self._top)
+        for place in visible:
+            self._name_row(painter, self.lanes.lanes[place].name, self.y(place), self._lane_height)
+            self._paint_lane(painter, self.lanes.lanes[place], self.y(place) + 2, edges)
+        painter.setClipRect(self.gutter - 2, self._top, self.width + 4, self._bottom - self._top)
+        self._paint_selection(painter)
+        painter.setClipping(False)
+        self._name_row(painter, self._buffer, self._line + 1, self._line)
+        cells = self.span.edges(max(self.width // _MARK_PITCH, 1))
+        taken: set[int] = set()
+        for mark, dots in self.marks.items():
+            for time in dots.times[dots.seen(cells)].tolist():
+                if (cell := int(self.x(time)) // _MARK_PITCH) not in taken:
+                    taken.add(cell)
+                    theme.draw_mark(painter, mark, self.x(time), self._line * 1.5 + 1)
+        if self.errors:
+            painter.setPen(colours.line)
+            painter.drawLine(0, self._bottom, self.gutter + self.width + _MARGIN, self._bottom)
+            self._name_row(painter, "Error size", self._bottom, self._errors_height)
+            self._paint_errors(painter, self.errors)
+
+    def _name_row(self, painter: QPainter, name: str, y: int, height: int) -> None:
+        painter.setPen(theme.current.dim)
+        room = self.gutter - _MARGIN - 2
+        painter.drawText(
+            _MARGIN,
+            y,
+            room,
+            height,
+            _MIDDLE,
+            self._metrics.elidedText(printable(name), Qt.TextElideMode.ElideRight, room),
+        )
+
+    def _paint_ruler(self, painter: QPainter) -> None:
+        self._name_row(painter, "Call" if self.lanes.steps else "Time", 0, self._line)
+        for time, text in ticks(self.lanes, self.span, self.width // (5 * self._line)):
+            x, width = round(self.x(time)), self._metrics.horizontalAdvance(text)
+            if self.gutter <= x - width // 2 + 4 and x + width // 2 <= self.gutter + self.width + _MARGIN:
+                painter.setPen(theme.current.dim)
+                painter.drawText(x - width // 2, self._metrics.ascent() + 1, text)
+                painter.setPen(theme.current.line)
+                painter.drawLine(x, self._line, x, self._bottom)
+
+    def _paint_lane(self, painter: QPainter, lane: Lane, top: int, edges: Times) -> None:
+        """One row of pixels, stretched to the lane's height, draws any number of bars at once."""
+        colours, height, shown = theme.current, self._lane_height - 4, lane.at_pixels(edges)
+        table = np.array([QColor(each).rgba() for each in colours.kinds], np.uint32)
+        kinds = (
+            np.full(len(shown), -1)
+            if lane.kind == "region"
+            else self.lanes.kinds[self.lanes.trace.calls.function[shown]]
+        )
+        pixels = np.where(shown < 0, np.uint32(0), table[kinds])
+        pixels[[bar.right - 1 for bar in bars(shown, 4)]] = 0
+        strip = QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32_Premultiplied)
+        painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
+        painter.setPen(ON_BARS)
+        for left, right, item in bars(shown, _LABELLED):
+            text = self._metrics.elidedText(self._label(lane, item), Qt.TextElideMode.ElideRight, right - left - 6)
+            painter.drawText(self.gutter + left + 3, top, right - left - 4, height, _MIDDLE, text)
+            self.labels.append(text)
+
+    def _label(self, lane: Lane, item: int) -> str:
+        trace = self.lanes.trace
+        try:
+            return printable(trace.regions[item].name if lane.kind == "region" else bar_text(trace.calls[item]))
+        except TraceError:
+            return "unreadable"
+
+    def _box(self, lane: int, start: float, end: float) -> QRectF:
+        left, right = round(self.x(start)), round(self.x(end))
+        return QRectF(left - 1, self.y(lane) + 1, max(right - left, 2) + 1, self._lane_height - 2)
+
+    def _paint_selection(self, painter: QPainter) -> None:
+        boxes, ink = [self._box(*spot) for spot in self._selected], QColor(theme.current.text)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(ink, 2))
+        for box in boxes:
+            painter.drawRect(box)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(ink, 1.3))
+        if len(boxes) > 1 and not self.lanes.steps:
+            painter.drawLine(boxes[0].bottomLeft(), boxes[1].topLeft())
+        for spot in self._waits:
+            source, target = self._box(*spot), boxes[-1]
+            start, end = QPointF(source.right() - 3, source.center().y()), QPointF(target.left(), target.center().y())
+            lift = self._lane_height * (spot[0] == self._selected[-1][0])
+            path = QPainterPath(start)
+            path.cubicTo(start + QPointF(24, -lift), end - QPointF(24, lift / 2), end)
+            painter.drawPath(path)
+            painter.drawLines([QLineF(end, end + QPointF(-6, side)) for side in (-4, 4)])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+    def _paint_errors(self, painter: QPainter, errors: Dots) -> None:
+        assert errors.sizes is not None
+        colours, floor, room = theme.current, self._bottom + self._errors_height - 3, self._errors_height - 7
+        places: Column = errors.seen(self.span.edges(max(self.width // 4, 1)))
+        wrong = np.isin(errors.positions[places], self.marks["divergence"].positions).tolist()
+        for time, size, diverges in zip(
+            errors.times[places].tolist(), errors.sizes[places].tolist(), wrong, strict=True
+        ):
+            share = min(max(1 - math.log10(size) / _SMALLEST_ERROR, 0.1), 1) if size > 0 else 0
+            height, x = max(round(share * room), 2), round(self.x(time))
+            painter.fillRect(
+                x - 1, floor - height, 3, height, colours.bad if diverges else colours.accent if size else colours.dim
+            )
+            if size and len(places) * 4 * self._line < self.width:
+                painter.setPen(colours.dim)
+                painter.drawText(x + 5, floor, f"{size:.2g}")

@@ -1,0 +1,130 @@
+"""Applies a theme to the whole app, and holds the one in use for widgets that paint themselves."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPainter, QPalette, QPen
+from PySide6.QtWidgets import QApplication
+
+from cltrace_gui.models.colours import DARK, KINDS, LIGHT, Theme
+
+CHOICES = ("system", "light", "dark")
+current: Theme = LIGHT
+
+_ROLES = {
+    "window": "Window",
+    "base": "Base AlternateBase",
+    "raised": "Button ToolTipBase Light Midlight",
+    "line": "Mid Dark",
+    "text": "WindowText Text ButtonText ToolTipText HighlightedText",
+    "dim": "PlaceholderText",
+    "accent": "Link LinkVisited",
+    "selected": "Highlight",
+}
+_STYLE = """
+QMainWindow::separator {{ background: {window}; width: 5px; height: 5px; }}
+QMainWindow::separator:hover {{ background: {selected}; }}
+QToolTip {{ color: {text}; background: {raised}; border: 1px solid {line}; padding: 4px; }}
+QMenu {{ background: {raised}; border: 1px solid {line}; }}
+QMenu::item:selected {{ background: {selected}; }}
+QTabWidget::pane {{ border: none; }}
+QTabBar {{ qproperty-drawBase: 0; }}
+QTabBar::tab {{ padding: 4px 10px; color: {dim}; border: none; border-bottom: 2px solid transparent; }}
+QTabBar::tab:hover {{ color: {text}; }}
+QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}
+QHeaderView::section {{
+    background: {base}; color: {dim}; border: none; border-bottom: 1px solid {line}; padding: 2px 4px; }}
+QTableView {{ outline: none; }}
+QAbstractScrollArea[framed="true"] {{ border: 1px solid {line}; }}
+QLineEdit[wrong="true"] {{ border: 1px solid {bad}; background: {bad_wash}; }}
+QPushButton {{ background: {raised}; border: 1px solid {line}; border-radius: 4px; padding: 3px 10px; }}
+QPushButton:hover, QPushButton:focus {{ border-color: {accent}; }}
+QPushButton:checked, QPushButton:pressed {{ background: {selected}; border-color: {accent}; }}
+QPushButton[look="primary"] {{ background: {accent}; border-color: {accent}; color: {base}; font-weight: bold; }}
+QPushButton[look="primary"]:focus, QPushButton[look="primary"]:hover {{ border-color: {text}; }}
+QPushButton[look="glyph"] {{ padding: 3px 7px; }}
+QPushButton[look="card"] {{ padding: 14px 18px; border-radius: 8px; text-align: left; }}
+QPushButton:disabled {{ background: transparent; border-color: {line}; color: {disabled}; }}
+QPushButton::menu-indicator {{ width: 0; }}
+QLabel[look="dim"] {{ color: {dim}; }}
+QLabel[look="bad"] {{ color: {bad}; }}
+QFrame[tone="bad"] {{ background: {bad_wash}; border-left: 4px solid {bad}; }}
+QFrame[tone="warn"] {{ background: {warn_wash}; border-left: 4px solid {warn}; }}
+QFrame[tone="good"] {{ background: {good_wash}; border-left: 4px solid {good}; }}
+QFrame[tone="accent"] {{ background: {accent_wash}; border-left: 4px solid {accent}; }}
+QProgressBar {{ border: none; background: {line}; border-radius: 3px; max-height: 6px; }}
+QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
+QScrollBar {{ background: {base}; border: none; }}
+QScrollBar:vertical {{ width: 12px; }}
+QScrollBar:horizontal {{ height: 12px; }}
+QScrollBar::handle {{ background: {line}; border-radius: 4px; margin: 2px; }}
+QScrollBar::handle:vertical {{ min-height: 24px; }}
+QScrollBar::handle:horizontal {{ min-width: 24px; }}
+QScrollBar::handle:hover {{ background: {dim}; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+"""
+_DISABLED = "#868c98"
+
+
+def apply(choice: str) -> None:
+    """`choice` is one of CHOICES."""
+    global current
+    system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    current = DARK if choice == "dark" or (choice != "light" and system_is_dark) else LIGHT
+    palette = QPalette()
+    for name, roles in _ROLES.items():
+        for role in roles.split():
+            palette.setColor(QPalette.ColorRole[role], QColor(getattr(current, name)))
+    for role in "WindowText", "Text", "ButtonText":
+        palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole[role], QColor(_DISABLED))
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    if not app.styleSheet():
+        app.setStyle("Fusion")
+    app.setPalette(palette)
+    app.setStyleSheet(_STYLE.format(**vars(current), disabled=_DISABLED))
+
+
+def fixed_font() -> QFont:
+    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    font.setStyleHint(QFont.StyleHint.Monospace)
+    font.setPointSizeF(QApplication.font().pointSizeF())
+    return font
+
+
+def draw_swatch(painter: QPainter, swatch: str, x: int, y: int) -> None:
+    """`swatch` is a mark, a kind of call, one of the theme's colours by name, or `#rrggbb`."""
+    if swatch in ("divergence", "error", "finding"):
+        draw_mark(painter, swatch, x, y)
+        return
+    painter.fillRect(
+        x - 5, y - 5, 10, 10, current.of_kind(swatch) if swatch in KINDS else getattr(current, swatch, swatch)
+    )
+    if swatch.endswith("_wash"):
+        painter.fillRect(x - 5, y + 3, 10, 2, getattr(current, swatch.removesuffix("_wash")))
+
+
+def draw_mark(painter: QPainter, mark: str, x: float, y: float, radius: float = 5) -> None:
+    """Each mark has a shape of its own, so that none depends on colour."""
+
+    def points(*pairs: tuple[float, float]) -> list[QPointF]:
+        return [QPointF(x + across * radius, y + down * radius) for across, down in pairs]
+
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    colour = QColor({"finding": current.warn, "reads": current.text, "writes": current.text}.get(mark, current.bad))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour)
+    if mark == "error":
+        painter.setPen(QPen(colour, 2))
+        painter.drawLines(points((-0.7, -0.7), (0.7, 0.7), (-0.7, 0.7), (0.7, -0.7)))
+    elif mark == "divergence":
+        painter.drawPolygon(points((0, -1.1), (1.1, 0), (0, 1.1), (-1.1, 0)))
+    elif mark == "finding":
+        painter.drawPolygon(points((0, -1), (1, 0.8), (-1, 0.8)))
+    else:
+        painter.setPen(QPen(colour, 1.2))
+        painter.setBrush(colour if mark == "writes" else Qt.BrushStyle.NoBrush)
+        painter.drawEllipse(QPointF(x, y), radius * 0.55, radius * 0.55)
+    painter.restore()

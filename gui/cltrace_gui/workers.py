@@ -1,0 +1,124 @@
+"""Slow work runs on threads, and its result comes back on the UI thread."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from functools import cache, partial
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal, Slot
+
+from cltrace.errors import CltraceError
+from cltrace_gui.models.interrupt import stop_signal
+
+Result = TypeVar("Result")
+_COLLECT_EVERY_MS = 500
+_running: set[Thread] = set()
+
+
+class _Courier(QObject):
+    posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        # A widget that the collector frees on a worker thread takes the process down, so only this thread collects.
+        gc.disable()
+        self._collector = QTimer(self, interval=_COLLECT_EVERY_MS)
+        self._collector.timeout.connect(self._collect)
+        self._collector.start()
+        # Painting gives up the interpreter's lock often, and waits this long for it each time that a worker is busy.
+        sys.setswitchinterval(0.0002)
+
+    @Slot(object)
+    def _deliver(self, action: Callable[[], None]) -> None:
+        action()
+
+    def _collect(self) -> None:
+        due = [
+            age
+            for age, (count, limit) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True))
+            if count > limit
+        ]
+        if due:
+            gc.collect(due[-1])
+
+
+_courier = cache(_Courier)
+
+
+def explained(error: BaseException) -> str:
+    """One line for the user. A fault of the app's own also goes to standard error, for a bug report."""
+    if isinstance(error, CltraceError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This needs more memory than is free. Close other programs, or cut the trace with cltrace trim."
+    traceback.print_exception(error)
+    return f"cltrace itself failed here ({type(error).__name__}: {error}). Please report it."
+
+
+def idle() -> bool:
+    return not _running
+
+
+def settle(seconds: float, more_to_come: Callable[[], bool] = bool) -> bool:
+    """Handles events until no work is left, or the time is over. For screenshots and for closing."""
+    deadline, quiet = time.monotonic() + seconds, 0
+    while quiet < 3 and time.monotonic() < deadline:
+        QCoreApplication.processEvents()
+        quiet = quiet + 1 if idle() and not more_to_come() else 0
+        time.sleep(0.002)
+    return idle()
+
+
+class Worker:
+    """Does one thing at a time for its owner. Of the requests that wait, only the latest counts."""
+
+    def __init__(self, owner: QObject, failed: Callable[[str], None]) -> None:
+        self._courier = _courier()
+        self._failed = failed
+        self._thread: Thread | None = None
+        self._next: tuple[Callable[[], Any], Callable[[Any], None]] | None = None
+        self._stop = Event()
+        owner.destroyed.connect(lambda: self.cancel())
+
+    @property
+    def busy(self) -> bool:
+        return self._next is not None or (self._thread is not None and not self._stop.is_set())
+
+    def run(self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
+        self._stop.set()
+        self._next = work, done
+        self._start_next()
+
+    def cancel(self) -> None:
+        self._stop.set()
+        self._next = None
+
+    def _start_next(self) -> None:
+        if self._next and not self._thread:
+            self._stop = Event()
+            self._thread = Thread(target=self._work, args=(*self._next, self._stop), daemon=True)
+            self._next = None
+            _running.add(self._thread)
+            self._thread.start()
+
+    def _work(self, work: Callable[[], Any], done: Callable[[Any], None], stop: Event) -> None:
+        stop_signal.set(stop)
+        try:
+            outcome = partial(done, work())
+        except Exception as error:
+            outcome = partial(self._failed, "" if stop.is_set() else explained(error))
+        self._courier.posted.emit(partial(self._finish, outcome, stop))
+
+    def _finish(self, outcome: Callable[[], None], stop: Event) -> None:
+        _running.discard(self._thread)
+        self._thread = None
+        self._start_next()
+        if not stop.is_set():
+            outcome()

@@ -1,0 +1,171 @@
+"""All panes of one open trace, and their layout."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from cltrace.model.trace import Trace
+from cltrace_gui.buffer.pane import BufferPane
+from cltrace_gui.controls import column, holding, label, row
+from cltrace_gui.jobs import Jobs
+from cltrace_gui.models.headline import damage_text
+from cltrace_gui.panes.banner import Banner, Notice
+from cltrace_gui.panes.buffers import BuffersPane
+from cltrace_gui.panes.calls import CallsPane
+from cltrace_gui.panes.pages import DetailsPane, DevicesPane, FindingsPane, HistoryPane, OverviewPane
+from cltrace_gui.panes.source import SourcePane
+from cltrace_gui.panes.timeline import TimelinePane
+from cltrace_gui.panes.toolbar import Toolbar
+from cltrace_gui.session import Session
+from cltrace_gui.settings import Settings
+
+Area = Qt.DockWidgetArea
+_LAYOUT_VERSION = 1
+_WIDE = 1650  # pixels; a narrower window stacks the side panes in one column
+_AFTER_FIRST_SCREEN_MS = 50
+
+
+class Workspace(QWidget):
+    def __init__(self, trace: Trace, settings: Settings, parent: QWidget) -> None:
+        super().__init__(parent)
+        session = self.session = Session(trace, settings, self)
+        self.jobs = Jobs(session)
+        self.toolbar, self.banner = Toolbar(session, self.jobs), Banner(session, self.jobs)
+        self.notice, self.damage = Notice(), Notice()
+        self.timeline, self.calls, self.buffers = TimelinePane(session), CallsPane(session), BuffersPane(session)
+        self.findings, self.details, self.history = FindingsPane(session), DetailsPane(session), HistoryPane(session)
+        self.source, self.buffer = SourcePane(session), BufferPane(session, self.jobs)
+        self.overview, self.devices = OverviewPane(session), DevicesPane(session)
+        self.centre = QTabWidget()
+        self._pages = {"Buffer": self.buffer, "Overview": self.overview, "Devices": self.devices}
+        for name, page in self._pages.items():
+            self.centre.addTab(page, name)
+        self._frame = QMainWindow()
+        self._frame.setWindowFlags(Qt.WindowType.Widget)
+        self._frame.setContentsMargins(4, 2, 4, 4)
+        self._frame.setCentralWidget(self.centre)
+        self._frame.setTabPosition(Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        self._frame.setDockOptions(
+            self._frame.dockOptions() | QMainWindow.DockOption.AllowNestedDocks | QMainWindow.DockOption.GroupedDragging
+        )
+        self.docks = {
+            name: self._dock(name, getattr(self, name.lower()))
+            for name in ("Timeline", "Calls", "Buffers", "Findings", "Details", "Source", "History")
+        }
+        self.setLayout(column(self.toolbar, self.damage, self.notice, self.banner, self._frame, spacing=0))
+        self.layout().setStretch(4, 1)  # type: ignore[union-attr]
+        self._later = QTimer(self, singleShot=True, interval=_AFTER_FIRST_SCREEN_MS)
+        for action in self.toolbar.list_devices, self.calls.list_names, self.buffers.refresh, session.check:
+            self._later.timeout.connect(action)
+        self.centre.currentChanged.connect(self._turn_page)
+        self.source.replay_wanted.connect(self.toolbar.replay)
+        session.noticed.connect(self.notice.say)
+        session.pane_wanted.connect(self.bring_up)
+        session.compared.connect(self._show_damage)
+        session.found.connect(self._count_findings)
+        self._show_damage()
+
+    def start(self, call: int | None) -> None:
+        """Call this once the workspace has its size."""
+        self.reset_layout()
+        self._frame.restoreState(self.session.settings.get_bytes(self._layout_key), _LAYOUT_VERSION)
+        self._retitle()
+        self.session.start(call)
+        self.calls.table.setFocus()
+        self._later.start()
+
+    @property
+    def starting(self) -> bool:
+        return self._later.isActive()
+
+    def shut(self) -> None:
+        self.session.settings.set_bytes(self._layout_key, self._frame.saveState(_LAYOUT_VERSION))
+        self._later.stop()
+        self.jobs.cancel()
+        self.session.close()
+
+    def _dock(self, name: str, pane: QWidget) -> QDockWidget:
+        dock = QDockWidget(name, self._frame)
+        dock.setObjectName(name)
+        dock.setWidget(pane)
+        dock.setTitleBarWidget(
+            self.timeline.title if pane is self.timeline else holding(row(label(f"  {name}"), margin=3))
+        )
+        if hasattr(pane, "set_in_view"):
+            dock.visibilityChanged.connect(pane.set_in_view)
+        dock.visibilityChanged.connect(self._retitle, Qt.ConnectionType.QueuedConnection)
+        dock.dockLocationChanged.connect(self._retitle, Qt.ConnectionType.QueuedConnection)
+        return dock
+
+    def _retitle(self) -> None:
+        """A pane's tab is its title, and its handle for dragging. Only one with no tab needs a bar."""
+        for name, dock in self.docks.items():
+            if name != "Timeline":
+                tabbed = any(not each.isHidden() for each in self._frame.tabifiedDockWidgets(dock))
+                bar = dock.titleBarWidget().layout()
+                assert bar
+                bar.setContentsMargins(*[0 if tabbed else 3] * 4)
+                bar.itemAt(0).widget().setVisible(not tabbed)  # type: ignore[union-attr]
+
+    def reset_layout(self) -> None:
+        frame, docks, wide = self._frame, self.docks, self.width() >= _WIDE
+        self._layout_key = "wide_layout" if wide else "narrow_layout"
+        for dock in docks.values():
+            dock.setFloating(False)
+            frame.removeDockWidget(dock)
+        frame.setCorner(Qt.Corner.TopLeftCorner, Area.TopDockWidgetArea if wide else Area.LeftDockWidgetArea)
+        frame.addDockWidget(Area.TopDockWidgetArea, docks["Timeline"])
+        groups = [
+            ("Calls", "Buffers", "Findings"),
+            *([("Details", "History"), ("Source",)] if wide else [("Details", "Source", "History")]),
+        ]
+        for place, (first, *rest) in enumerate(groups):
+            frame.addDockWidget(Area.RightDockWidgetArea if wide and place else Area.LeftDockWidgetArea, docks[first])
+            for name in rest:
+                frame.tabifyDockWidget(docks[first], docks[name])
+        for dock in docks.values():
+            dock.show()
+        leaders = [docks[group[0]] for group in groups]
+        for dock in leaders:
+            dock.raise_()
+        em = self.fontMetrics().height()
+        frame.resizeDocks(
+            leaders, [em * size for size in ((26, 33, 33) if wide else (27, 27))], Qt.Orientation.Horizontal
+        )
+        frame.resizeDocks(leaders[-2:], [self.height() // 2] * 2, Qt.Orientation.Vertical)
+        lanes = min(
+            max(len(self.session.trace.threads), 1)
+            + len(self.session.trace.objects.ids("queue"))
+            + bool(self.session.trace.regions),
+            5,
+        )
+        frame.resizeDocks([docks["Timeline"]], [self.timeline.height_for(lanes)], Qt.Orientation.Vertical)
+
+    def bring_up(self, name: str) -> None:
+        if name in self._pages:
+            self.centre.setCurrentWidget(self._pages[name])
+        else:
+            self.docks[name].show()
+            self.docks[name].raise_()
+
+    def _turn_page(self) -> None:
+        for page in self.overview, self.devices:
+            page.set_in_view(page is self.centre.currentWidget())
+
+    def _show_damage(self) -> None:
+        session = self.session
+        self.damage.say(damage_text([session.trace, *([session.comparison.b] if session.comparison else [])]), "warn")
+
+    def _count_findings(self) -> None:
+        count = len(self.session.findings or ())
+        self.docks["Findings"].setWindowTitle(f"Findings ({count})" if count else "Findings")
+
+    def find_call(self) -> None:
+        self.bring_up("Calls")
+        self.calls.search.setFocus()
+        self.calls.search.selectAll()
+
+    def show_buffer_as(self, place: int) -> None:
+        self.bring_up("Buffer")
+        self.buffer.choose_view(place)
