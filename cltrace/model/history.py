@@ -131,7 +131,10 @@ class History:
         root, origin = memory.extent.root, memory.extent.origin + offset
         size = max(0, min(memory.size - offset, memory.size if size is None else size))
         holes, pieces, lost = [(0, size)], [], False
-        for row, start, stop in self._backwards(self._rows(root, index, role), origin, size):
+        rows, unseen = self._rows(root, index, role), self._last_unseen_write(root, index - (role < Role.GIVEN))
+        if unseen is not None:
+            rows = rows[self._table.index[rows] > unseen]
+        for row, start, stop in self._backwards(rows, origin, size):
             left = []
             for low, high in holes:
                 if stop <= low or high <= start:
@@ -145,7 +148,26 @@ class History:
             if not holes:
                 break
         pieces += [Piece(low, high, None, 0) for low, high in holes if low < high]
-        return State(sorted(pieces, key=lambda piece: piece.start), size, lost)
+        return State(sorted(pieces, key=lambda piece: piece.start), size, lost or bool(holes and unseen is not None))
+
+    @cached_property
+    def _unseen_writes(self) -> dict[int, Column]:
+        """By allocation, the writes whose snapshots went down with the program, or with the end of the file."""
+        trace, table, ended = self._trace, self._table, self._trace.header.get("ended")
+        if not (trace.records.damage or trace.header.get("lost") or (ended and ended.get("abrupt"))):
+            return {}
+        uses = trace.records.tables["uses"]
+        writes = (uses["writes"] != 0) & ~np.isin(uses["index"], trace.calls.indices[trace.calls.status != 0])
+        after = np.isin(table.role, STATES_AFTER)
+        pictured = np.isin(uses["index"] << 31 | uses["memory"], table.index[after] << 31 | table.memory[after])
+        indices, memories = (uses[column][writes & ~pictured] for column in ("index", "memory"))
+        roots = roots_of(memories, trace.objects)[0]
+        return {root: indices[roots == root] for root in np.unique(roots).tolist()}
+
+    def _last_unseen_write(self, root: int, until: int) -> int | None:
+        indices = self._unseen_writes.get(root)
+        count = 0 if indices is None else int(indices.searchsorted(min(until, 1 << 58), "right"))
+        return int(indices[count - 1]) if indices is not None and count else None
 
     def _backwards(self, rows: Column, origin: int, size: int) -> Iterator[tuple[int, int, int]]:
         """The rows that overlap a range, newest first. The newest usually settles it, so batches grow."""
@@ -169,7 +191,8 @@ class History:
         marks = np.column_stack([table.digests[rows].view(np.int64), table.placed[1][rows], table.size[rows]])
         changed = np.append(True, (marks[1:] != marks[:-1]).any(axis=1))[: len(rows)]
         changed |= np.append(False, table.role[rows[:-1]] == Role.INITIAL)[: len(rows)]
-        return np.unique(table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]])
+        indices = table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
+        return indices[np.diff(indices, prepend=-1) != 0]
 
     def changes(
         self, memory: Memory, offset: int, size: int, tick: Callable[[], None] = lambda: None
