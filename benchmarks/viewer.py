@@ -18,12 +18,13 @@ TRACES = {"calls": "million_calls", "picture": "pictures", "hex": "ten_gigabytes
 
 class App:
     def __init__(self, path):
-        import cltrace
+        from cltrace_gui.app import prepare
+
+        trace, _ = prepare(path, None, windowed=True)
         from cltrace_gui import launch
         from cltrace_gui.settings import Settings
         from cltrace_gui.window import Window
 
-        trace = cltrace.open(path)
         self.qt = launch.application()
         self.folder = tempfile.TemporaryDirectory()
         self.window = Window(Settings(Path(self.folder.name, "settings.ini")))

@@ -5,9 +5,12 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 from cltrace.errors import CltraceError
+from cltrace.model.trace import Trace
 from cltrace_gui.models.navigation import open_pair
 
 # What Qt's wheels need from the system, and the Debian package that has each.
@@ -54,16 +57,27 @@ def _check_system(windowed: bool) -> None:
         raise CltraceError(f"The app needs system libraries. On Debian or Ubuntu: sudo apt install {' '.join(missing)}")
 
 
+def prepare(path: Path | None, other: Path | None, windowed: bool) -> tuple[Trace | None, Trace | None]:
+    """Reads the traces while Qt loads. A bad file is reported before a missing display or library."""
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(lambda: open_pair(path, other) if path else (None, None))
+        try:
+            _check_system(windowed)
+            import_module("cltrace_gui.launch")
+        finally:
+            traces = opening.result()
+    return traces
+
+
 def run(
     path: Path | None = None, other: Path | None = None, call: int | None = None, screenshot: Path | None = None
 ) -> int:
     """Shows a trace, or two compared, until the window is closed. A screenshot needs no display."""
     if call is not None and not path:
         raise CltraceError("--call needs a trace. Write: cltrace view FILE --call N")
-    trace, second = open_pair(path, other) if path else (None, None)
+    trace, second = prepare(path, other, windowed=screenshot is None)
     if trace and call is not None:
         trace.call(call)
-    _check_system(windowed=screenshot is None)
     from cltrace_gui import launch
 
     if screenshot:

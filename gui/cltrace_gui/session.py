@@ -177,12 +177,12 @@ class Session(QObject):
 
     def _load_subject(self, cursor: int | None = None) -> None:
         if self.call:
-            previous, formats = self.subject.memory.id if self.subject else None, self.settings.formats
+            formats = self.settings.formats
             work = partial(
                 subject_of,
                 self.call,
                 self.place.memory,
-                previous,
+                self.subject,
                 self.comparison,
                 self._mode,
                 lambda key: formats.get(key, {}),

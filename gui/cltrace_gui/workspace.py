@@ -55,9 +55,8 @@ class Workspace(QWidget):
         }
         self.setLayout(column(self.toolbar, self.damage, self.notice, self.banner, self._frame, spacing=0))
         self.layout().setStretch(4, 1)  # type: ignore[union-attr]
-        self._later = QTimer(self, singleShot=True, interval=_AFTER_FIRST_SCREEN_MS)
-        for action in self.toolbar.list_devices, self.calls.list_names, self.buffers.refresh, session.check:
-            self._later.timeout.connect(action)
+        self._later = QTimer(self, interval=_AFTER_FIRST_SCREEN_MS)
+        self._later.timeout.connect(self._start_the_rest)
         self.centre.currentChanged.connect(self._turn_page)
         self.source.replay_wanted.connect(self.toolbar.replay)
         session.noticed.connect(self.notice.say)
@@ -74,6 +73,15 @@ class Workspace(QWidget):
         self.session.start(call)
         self.calls.table.setFocus()
         self._later.start()
+
+    def _start_the_rest(self) -> None:
+        """What the first screen does not need waits for it, so as not to slow it down."""
+        if not self.session.loading:
+            self._later.stop()
+            self.session.check()
+            self.toolbar.list_devices()
+            self.calls.list_names()
+            self.buffers.refresh()
 
     @property
     def starting(self) -> bool:

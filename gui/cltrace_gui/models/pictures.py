@@ -109,6 +109,7 @@ class Plane:
         """That part, with the smallest step that keeps it within bounds."""
         rows, columns = range(self.height)[max(top, 0) : bottom], range(self.width)[max(left, 0) : right]
         excess = len(rows) * len(columns) / min(_MOST_PIXELS, _MOST_BYTES // self.format.size or 1)
+        excess *= 2 if excess > 1 else 1  # what is thinned anyway need not be much finer than a screen
         step = max(math.ceil(math.sqrt(excess)), -(-max(len(rows), len(columns)) // _LONGEST_SIDE), 1)
         return Tile(rows[::step], columns[::step])
 
@@ -269,7 +270,13 @@ def draw(subject: Subject, look: Look, tile: Tile | None = None) -> Drawing:
             low, high = fitted[0] if low is None else low, fitted[1] if high is None else high
         layers = [[_coloured(values, (low, high), look.colours, special)] for values in sides]
         if len(blocks) > 1:
-            layers.append(_difference_layer(_error_levels(subject, plane, rows, tile.columns, blocks), layers[0][0]))
+            band = max(_BAND // len(tile.columns) // 4, 1)
+            parts = [slice(at, at + band) for at in range(0, len(rows), band)]
+            levels = [
+                _error_levels(subject, plane, rows[part], tile.columns, [block[part] for block in blocks])
+                for part in parts
+            ]
+            layers.append(_difference_layer(np.concatenate(levels), layers[0][0]))
     for layer, known in zip(layers, knowns, strict=False):
         if known is not None:
             layer[0][~known] = 0

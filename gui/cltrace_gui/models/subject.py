@@ -184,14 +184,14 @@ def _choice_text(call: Call, memory: Memory) -> str:
 def subject_of(
     call: Call,
     picked: int | None,
-    previous: int | None,
+    previous: Subject | None,
     comparison: Comparison | None,
     mode: str | None,
     typed: Callable[[str], Mapping[str, str]],
 ) -> Subject:
     """A call that touches no memory keeps the `previous` buffer in view."""
     trace, ids, divergence = call.trace, touched(call), divergence_at(comparison, call)
-    identity = picked or (_default_memory(call, divergence, ids) if ids else previous)
+    identity = picked or (_default_memory(call, divergence, ids) if ids else previous.memory.id if previous else None)
     if not identity:
         raise NotRecordedError(
             f"{call.name} touches no memory. Select a launch or a transfer, or a name under Buffers."
@@ -205,9 +205,10 @@ def subject_of(
     with suppress(FormatError):  # what fitted at another call, or named another program's type
         chosen = formats.resolve(guessed, typed(buffer_key(call, memory)), memory.size, types)
     tolerance = comparison.tolerance if comparison and mode in ("outputs", "inputs") else _EXACT
+    versions = previous.versions if previous and previous.memory is memory else trace.history.versions(memory)
     subject = Subject(
         call, memory, buffers, [(name, key) for key, (name, _) in ways.items()], mode, ways[mode][1],
-        guessed, chosen, types, trace.history.versions(memory), None if mode == "change" else tolerance,
+        guessed, chosen, types, versions, None if mode == "change" else tolerance,
         divergence if divergence and divergence.memory is memory else None,
     )  # fmt: skip
     return judged(subject) if memory.size <= _JUDGED_AT_ONCE else subject

@@ -70,7 +70,12 @@ class Timeline(QAbstractScrollArea):
         if not scene:
             return
         lanes, calls = scene.lanes, session.trace.calls
-        marks, comparison, memory = dict(session.marks), session.comparison, session.subject and session.subject.memory
+        marks, comparison, memory = (
+            dict(session.marks),
+            session.comparison,
+            session.subject.memory if session.subject else None,
+        )
+        versions = session.subject.versions if session.subject else ()
         wanted = lanes, comparison, session.findings, memory
         if wanted == scene.marked_for:
             return
@@ -78,7 +83,7 @@ class Timeline(QAbstractScrollArea):
         def work() -> tuple[dict[str, Dots], Dots | None]:
             if memory:
                 uses = session.trace.history.uses(memory).calls
-                positions, changes = calls.positions(uses), np.isin(uses, session.trace.history.versions(memory))
+                positions, changes = calls.positions(uses), np.isin(uses, versions)
                 marks.update(writes=positions[changes & (positions >= 0)], reads=positions[~changes & (positions >= 0)])
             indices, errors = comparison.launch_errors() if comparison else (None, None)
             curve = Dots(lanes, calls.positions(indices), errors) if indices is not None and len(indices) else None
