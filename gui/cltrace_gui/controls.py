@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QAbstractItemModel, QEvent, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QAbstractItemModel, QEvent, QPointF, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
@@ -38,6 +38,7 @@ p {{ margin: 0 0 4px 0; }}
 td {{ padding: 1px 10px 1px 0; }}
 pre {{ margin: 0; white-space: pre-wrap; font-family: "{family}", monospace; }}
 .dim {{ color: {dim}; }} .bad {{ color: {bad}; }} .warn {{ color: {warn}; }} .good {{ color: {good}; }}
+.number {{ color: {dim}; white-space: nowrap; }}
 .here {{ background-color: {accent_wash}; }} .bar {{ background-color: {accent}; }}
 """
 
@@ -95,6 +96,7 @@ def label(text: str = "", look: str = "", wrap: bool = False) -> QLabel:
 def button(text: str, action: Callable[[], object] | None, tip: str = "", look: str = "") -> QPushButton:
     made = explaining(QPushButton(text, autoDefault=False), tip)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
     made.setProperty("look", look)
     made.setAccessibleName(tip if look == "glyph" else text)
     if action:
@@ -209,7 +211,6 @@ class Choice(QComboBox):
         explaining(self, tip)
         self._values: list[Any] = []
         self.setMaxVisibleItems(24)
-        self.setStyleSheet("QComboBox { combobox-popup: 0; }")  # a list that scrolls, instead of one as tall as all
         policy = QComboBox.SizeAdjustPolicy
         self.setSizeAdjustPolicy(
             policy.AdjustToMinimumContentsLengthWithIcon if characters else policy.AdjustToContents
@@ -233,6 +234,15 @@ class Choice(QComboBox):
     @property
     def value(self) -> Any:
         return self._values[self.currentIndex()] if self._values else None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """The style sheet can only draw an arrow from an image file, which would not follow the theme."""
+        super().paintEvent(event)
+        x, y = self.width() - 11, self.height() / 2
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(theme.current.dim), 1.4))
+            painter.drawPolyline([QPointF(x - 3.5, y - 1.5), QPointF(x, y + 2), QPointF(x + 3.5, y - 1.5)])
 
     def showPopup(self) -> None:
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -18,6 +18,7 @@ from cltrace_replay.edits import Edits
 
 if TYPE_CHECKING:
     from cltrace_gui.session import Session
+    from cltrace_replay.diagnose import Diagnosis
 
 Result = TypeVar("Result")
 _JUDGING = "Applying the tolerance"
@@ -81,21 +82,18 @@ class Jobs(Job):
         self.run("Replaying", work, self._session.set_comparison)
 
     def diagnose(self, device: Device) -> None:
-        from cltrace_replay.diagnose import Diagnosis, diagnose
+        def work() -> Diagnosis:
+            from cltrace_replay.diagnose import diagnose
 
-        def done(diagnosis: Diagnosis) -> None:
-            if diagnosis.comparison:
-                self._session.set_comparison(diagnosis.comparison)
-            self._session.set_findings(diagnosis.findings, diagnosis.not_reached)
-            if diagnosis.findings and not self._session.divergence:
-                self._session.show_finding(diagnosis.findings[0])
-            self._session.pane_wanted.emit("Findings")
+            found = diagnose(
+                self._session.trace, device, allow_binaries=self.allow_binaries, progress=self.report,
+                cancel=stop_signal.get(),
+            )  # fmt: skip
+            if found.comparison and found.comparison.tolerance != self.tolerance:
+                found.comparison = rejudge(found.comparison, self.tolerance, self.report)
+            return found
 
-        self.run(
-            "Diagnosing",
-            lambda: diagnose(self._session.trace, device, progress=self.report, cancel=stop_signal.get()),
-            done,
-        )
+        self.run("Diagnosing", work, self._session.set_diagnosis)
 
     def compare_with(self, other: Trace, land: bool) -> None:
         work = partial(compare, self._session.trace, other, self.tolerance, past_first=True, progress=self.report)
@@ -106,5 +104,10 @@ class Jobs(Job):
         if comparison:
             self.run(_JUDGING, partial(rejudge, comparison, tolerance, self.report), self._session.set_comparison)
 
-    def save(self, path: Path, write: Callable[[], object]) -> None:
-        self.run(f"Writing {path.name}", write, lambda _: self._session.noticed.emit(f"Saved {path}.", "good"))
+    def save(self, path: Path, write: Callable[[], Sequence[str] | None]) -> None:
+        """`write` may give warnings."""
+
+        def done(warnings: Sequence[str] | None) -> None:
+            self._session.noticed.emit(" ".join([f"Saved {path}.", *(warnings or ())]), "warn" if warnings else "good")
+
+        self.run(f"Writing {path.name}", write, done)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QMessageBox
 
 from cltrace import __version__
 from cltrace.text import printable
-from cltrace_gui import files, theme
+from cltrace_gui import exports, files, theme
 from cltrace_gui.buffer.pane import VIEWS
 from cltrace_gui.models.markup import facts, tag
 from cltrace_gui.workspace import Workspace
@@ -83,22 +83,20 @@ class Menus:
             lambda space: files.ask_for_trace(window, "Compare with", partial(window.open, space.session.trace.path)),
             _free,
         )
-        exports = menu.addMenu("Export")
-        self._tests[exports.menuAction()] = _free
-        for export in files.EXPORTS:
-            self._export(exports, export)
+        submenu = menu.addMenu("Export")
+        self._tests[submenu.menuAction()] = _free
+        for export in exports.EXPORTS:
+            self._export(submenu, export)
         self._on_trace(menu, "Copy as bug report", "Ctrl+Shift+C", lambda space: space.overview.copy_report())
         menu.addSeparator()
         self._on_trace(menu, "Close", "Ctrl+W", lambda space: window.close_trace())
         self._add(menu, "Quit", "Ctrl+Q", window.close)
 
-    def _export(self, menu: QMenu, export: files.Export) -> None:
+    def _export(self, menu: QMenu, export: exports.Export) -> None:
         def possible(space: Workspace) -> object:
-            return space.session.call and (export is not files.EXPECTING or space.session.comparison)
+            return space.session.call and (export is not exports.EXPECTING or space.session.comparison)
 
-        self._on_trace(
-            menu, f"{export.title}…", "", lambda space: files.export(space, space.session, space.jobs, export), possible
-        )
+        self._on_trace(menu, f"{export.title}…", "", lambda space: exports.ask_and_export(space, export), possible)
 
     def _list_recent(self, menu: QMenu) -> None:
         menu.clear()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -18,6 +19,14 @@ from cltrace_gui.models.navigation import Navigation, Place, destination, openin
 from cltrace_gui.models.subject import Subject, divergence_at, judged, subject_of
 from cltrace_gui.settings import Settings
 from cltrace_gui.workers import Worker
+
+if TYPE_CHECKING:
+    from cltrace_replay.diagnose import Diagnosis
+
+
+def _close_all(traces: list[Trace], *_: object) -> None:
+    for trace in traces:
+        trace.close()
 
 
 class Session(QObject):
@@ -35,9 +44,9 @@ class Session(QObject):
         self.navigation = Navigation()
         self.comparison: Comparison | None = None
         self.findings: Sequence[Finding] | None = None  # None until the checks are done
-        self.not_reached: Sequence[str] | None = None  # None until a diagnosis is done
+        self.diagnosis: Diagnosis | None = None
         self.subject: Subject | None = None
-        self.no_subject = "Reading…" if len(trace.calls) else "The trace has no calls: the program did not use OpenCL."
+        self.no_subject = "Reading…" if len(trace.calls) else "The trace has no calls."
         self.cursor: int | None = None  # a byte of the subject
         self.marks: dict[str, Column] = {  # calls' positions; the first kind shows where a call has several
             "divergence": self._positions([]),
@@ -46,7 +55,8 @@ class Session(QObject):
         }
         self._mode: str | None = None
         self._steered = False
-        self._retired: list[Trace] = []
+        self._open = [trace]  # then the replays, oldest first
+        self.destroyed.connect(partial(_close_all, self._open))  # by then, the workers that read them are cancelled
         self._loader = Worker(self, self._lose_subject)
         self._checker = Worker(self, self._give_up_checks)
         self._links = Worker(self, self.complain)
@@ -58,12 +68,6 @@ class Session(QObject):
 
     def check(self) -> None:
         self._checker.run(partial(check, self.trace, progress=checkpoint), self.set_findings)
-
-    def close(self) -> None:
-        for worker in self._loader, self._checker, self._links:
-            worker.cancel()
-        for trace in self.trace, *self._retired, *([self.comparison.b] if self.comparison else []):
-            trace.close()
 
     def complain(self, message: str) -> None:
         self.noticed.emit(message, "bad")
@@ -130,10 +134,9 @@ class Session(QObject):
 
     def set_comparison(self, comparison: Comparison | None, land: bool = True) -> None:
         # Views may still be reading the last replay, so it is the one before that which is closed.
-        if self.comparison and not (comparison and comparison.b is self.comparison.b):
-            for trace in self._retired:
-                trace.close()
-            self._retired = [self.comparison.b]
+        if comparison and comparison.b not in self._open:
+            _close_all(self._open[1:-1])
+            self._open[1:] = [*self._open[1:][-1:], comparison.b]
         self.comparison, self._mode = comparison, None
         self.marks["divergence"] = self._positions([each.call for each in comparison.divergences] if comparison else [])
         self.compared.emit()
@@ -142,12 +145,21 @@ class Session(QObject):
         else:
             self._load_subject()
 
-    def set_findings(self, findings: Sequence[Finding], not_reached: Sequence[str] | None = None) -> None:
+    def set_diagnosis(self, diagnosis: Diagnosis) -> None:
+        self.diagnosis = diagnosis
+        if diagnosis.comparison:
+            self.set_comparison(diagnosis.comparison)
+        self.set_findings(diagnosis.findings)
+        if diagnosis.findings and diagnosis.findings[0].call != self.call:
+            self.show_finding(diagnosis.findings[0])
+        self.pane_wanted.emit("Findings")
+
+    def set_findings(self, findings: Sequence[Finding]) -> None:
         self._checker.cancel()
-        self.findings, self.not_reached = findings, not_reached
+        self.findings = findings
         self.marks["finding"] = self._positions([each.call for each in findings if each.severity != "note"])
         self.found.emit()
-        if findings and findings[0].severity != "note" and not self._steered:
+        if findings and findings[0].severity == "error" and not self._steered:
             self.show_finding(findings[0])
 
     def _give_up_checks(self, message: str) -> None:

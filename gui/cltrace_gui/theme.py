@@ -36,6 +36,12 @@ QHeaderView::section {{
     background: {base}; color: {dim}; border: none; border-bottom: 1px solid {line}; padding: 2px 4px; }}
 QTableView {{ outline: none; }}
 QAbstractScrollArea[framed="true"] {{ border: 1px solid {line}; }}
+QLineEdit {{ background: {base}; border: 1px solid {line}; border-radius: 4px; padding: 2px 3px; }}
+QComboBox {{ background: {raised}; border: 1px solid {line}; border-radius: 4px; padding: 3px 0 3px 7px; }}
+QComboBox {{ combobox-popup: 0; }}
+QComboBox:editable {{ background: {base}; }}
+QComboBox::drop-down {{ border: none; width: 20px; }}
+QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {accent}; }}
 QLineEdit[wrong="true"] {{ border: 1px solid {bad}; background: {bad_wash}; }}
 QPushButton {{ background: {raised}; border: 1px solid {line}; border-radius: 4px; padding: 3px 10px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {accent}; }}

@@ -11,7 +11,7 @@ from functools import cache, partial
 from threading import Event, Thread
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal, Slot
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, QTimer, Signal, Slot
 
 from cltrace.errors import CltraceError
 from cltrace_gui.models.interrupt import stop_signal
@@ -71,6 +71,7 @@ def settle(seconds: float, more_to_come: Callable[[], bool] = bool) -> bool:
     deadline, quiet = time.monotonic() + seconds, 0
     while quiet < 3 and time.monotonic() < deadline:
         QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         quiet = quiet + 1 if idle() and not more_to_come() else 0
         time.sleep(0.002)
     return idle()
@@ -113,8 +114,11 @@ class Worker:
         try:
             outcome = partial(done, work())
         except Exception as error:
-            outcome = partial(self._failed, "" if stop.is_set() else explained(error))
+            outcome = partial(self._fail, error)
         self._courier.posted.emit(partial(self._finish, outcome, stop))
+
+    def _fail(self, error: Exception) -> None:
+        self._failed(explained(error))
 
     def _finish(self, outcome: Callable[[], None], stop: Event) -> None:
         _running.discard(self._thread)

@@ -32,7 +32,7 @@ class Workspace(QWidget):
         session = self.session = Session(trace, settings, self)
         self.jobs = Jobs(session)
         self.toolbar, self.banner = Toolbar(session, self.jobs), Banner(session, self.jobs)
-        self.notice, self.damage = Notice(), Notice()
+        self.notice, self.damage, self._damage_told = Notice(), Notice(), ""
         self.timeline, self.calls, self.buffers = TimelinePane(session), CallsPane(session), BuffersPane(session)
         self.findings, self.details, self.history = FindingsPane(session), DetailsPane(session), HistoryPane(session)
         self.source, self.buffer = SourcePane(session), BufferPane(session, self.jobs)
@@ -61,7 +61,8 @@ class Workspace(QWidget):
         self.source.replay_wanted.connect(self.toolbar.replay)
         session.noticed.connect(self.notice.say)
         session.pane_wanted.connect(self.bring_up)
-        session.compared.connect(self._show_damage)
+        for signal in session.compared, session.found, session.subject_changed:
+            signal.connect(self._show_damage)
         session.found.connect(self._count_findings)
         self._show_damage()
 
@@ -91,7 +92,6 @@ class Workspace(QWidget):
         self.session.settings.set_bytes(self._layout_key, self._frame.saveState(_LAYOUT_VERSION))
         self._later.stop()
         self.jobs.cancel()
-        self.session.close()
 
     def _dock(self, name: str, pane: QWidget) -> QDockWidget:
         dock = QDockWidget(name, self._frame)
@@ -163,7 +163,10 @@ class Workspace(QWidget):
 
     def _show_damage(self) -> None:
         session = self.session
-        self.damage.say(damage_text([session.trace, *([session.comparison.b] if session.comparison else [])]), "warn")
+        text = damage_text([session.trace, *([session.comparison.b] if session.comparison else [])])
+        if text != self._damage_told:
+            self._damage_told = text
+            self.damage.say(text, "warn")
 
     def _count_findings(self) -> None:
         count = len(self.session.findings or ())

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtWidgets import QComboBox, QLineEdit, QSlider, QWidget
+from PySide6.QtWidgets import QLineEdit, QSlider, QWidget
 
-from cltrace_gui.controls import button, column, explaining, field, label, restyle, row
+from cltrace_gui.controls import Choice, button, column, explaining, field, label, restyle, row
 from cltrace_gui.models import formats
 from cltrace_gui.models.formats import FormatError
 from cltrace_gui.models.navigation import Place
@@ -30,8 +30,9 @@ class FormatBar(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._types = explaining(QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert), _TIPS["type"])
-        self._types.addItems(formats.TYPES)
+        self._types = Choice(_TIPS["type"], zip(formats.TYPES, formats.TYPES, strict=True))
+        self._types.setEditable(True)
+        self._types.setInsertPolicy(Choice.InsertPolicy.NoInsert)
         self._types.setCompleter(None)  # type: ignore[arg-type]
         widths = {"channels": 3, "shape": 15, "offset": 7, "pitch": 7}
         self.fields: dict[str, QLineEdit] = {"type": self._types.lineEdit()}  # type: ignore[dict-item]

@@ -150,7 +150,11 @@ class ImageView(View):
         entries = [
             (drawing.special["NaN"], NAN, "NaN"),
             (drawing.special["infinity"], INFINITY, "infinite"),
-            (difference and difference.count, pictures.LEAST, "differs" if subject.tolerance else "changed"),
+            (
+                difference and difference.count,
+                pictures.LEAST,
+                "differs a little" if subject.tolerance else "changed a little",
+            ),
             (difference and difference.largest, pictures.MOST, f"by {difference.largest if difference else 0:.3g}"),
             (difference and difference.unequal > difference.count, pictures.ROUNDING, "rounding"),
             (step > 1, None, f"1 in {step} shown; zoom in for all"),

@@ -97,7 +97,7 @@ class BufferPane(QWidget):
         self.buffers.offer(subject.buffers, subject.memory.id)
         self.buffers.setMinimumContentsLength(min(max(len(name) for name, _ in subject.buffers), 18))
         self.modes.offer(subject.modes, subject.mode)
-        self.format_button.setText(str(subject.format))
+        self.format_button.setText(f"Format: {subject.format}")
         self.next_difference.setVisible(bool(subject.tolerance and subject.difference and subject.difference.count))
         name = self._chosen.get(subject.key) or subject.natural_view
         self.tabs.setCurrentIndex(VIEWS.index(name))
@@ -155,10 +155,9 @@ class BufferPane(QWidget):
 
         look = image.look_of(subject) if isinstance(image, ImageView) else Look()
         for place, side in enumerate(subject.sides):
-            whose = side.label.partition(" on ")[0]
-            offer(f"{whose}, as .npy", ".npy", partial(save_side, side, subject.format))
-            offer(f"{whose}, as raw bytes", ".bin", partial(save_side, side, None))
-            offer(f"{whose}, as PNG", ".png", partial(save_picture, subject, look, place))
+            offer(f"{side.name}, as .npy", ".npy", partial(save_side, side, subject.format))
+            offer(f"{side.name}, as raw bytes", ".bin", partial(save_side, side, None))
+            offer(f"{side.name}, as PNG", ".png", partial(save_picture, subject, look, place))
             menu.addSeparator()
         if len(subject.sides) > 1:
             offer("The difference, as PNG", ".png", partial(save_picture, subject, look, len(subject.sides)))

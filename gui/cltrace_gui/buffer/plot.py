@@ -94,7 +94,7 @@ class PlotView(View):
         self.subject, choices = subject, series.series_choices(subject.format)
         self.series.offer(choices, self.series.value)
         self.series.setVisible(len(choices) > 1)
-        names = [side.label.partition(" on ")[0] for side in subject.sides]
+        names = [side.name for side in subject.sides]
         entries = list(zip(("accent", "read"), names, strict=False))
         if len(names) > 1:
             entries.append(

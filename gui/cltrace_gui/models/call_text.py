@@ -79,7 +79,7 @@ def _sizes(call: Call) -> str | None:
 def _times(call: Call) -> str:
     (start, end), device = call.host_time, call.device_time
     ran = f"{duration(device[1] - device[0])} on the device, " if device else ""
-    return f"{ran}{duration(end - start)} on the host, at {duration(start)}"
+    return f"{ran}{duration(end - start)} on the host"
 
 
 def hover_text(call: Call, comparison: Comparison | None, findings: Sequence[Finding]) -> Html:
@@ -144,31 +144,16 @@ def _kernel_arguments(call: Call) -> Html:
     return table(rows) if rows else Html()
 
 
-def _frame(frame: Frame, with_context: bool) -> Html:
-    place = joined([frame.file.replace("\\", "/").rpartition("/")[2], f":{frame.line}"])
-    title = tag(
-        "p",
-        place if frame.user else styled("dim", place),
-        styled("dim", f" in {frame.function}"),
-        title=tooltip(frame.file),
-    )
-    numbered = [
-        (frame.first_line + place, line)
-        for place, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"))
-    ]
-    shown = [
-        (number, line) for number, line in numbered if line and (with_context or (frame.user and number == frame.line))
-    ]
-    lines = (
-        tag(
-            "tr",
-            tag("td", tag("pre", styled("dim", str(number))), align="right"),
-            tag("td", tag("pre", line), width="100%"),
-            style_class="here" * (number == frame.line),
-        )
-        for number, line in shown
-    )
-    return joined([title, tag("table", *lines, cellspacing=0, width="100%") if shown else None])
+def _frame(frame: Frame, around: int) -> Html:
+    """With so many source lines on each side of its own."""
+    place = frame.file.replace("\\", "/").rpartition("/")[2] + f":{frame.line}"
+    title = tag("p", place, styled("dim", f" in {frame.function}"), title=tooltip(frame.file))
+    rows = []
+    for number, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"), frame.first_line):
+        if line and abs(number - frame.line) <= around:
+            cells = tag("td", str(number), style_class="number"), tag("td", tag("pre", line), width="100%")
+            rows.append(tag("tr", *cells, style_class="here" * (number == frame.line)))
+    return joined([title, tag("table", *rows, cellspacing=0, width="100%") if rows else None])
 
 
 def finding_text(finding: Finding, full: bool = True) -> Html:
@@ -265,7 +250,7 @@ def details(call: Call, comparison: Comparison | None, findings: Sequence[Findin
             section("Kernel arguments", _kernel_arguments(call)),
             section(
                 "Python stack",
-                *(_frame(frame, frame is call.site) for frame in call.stack if frame.user or frame is call.site),
+                *(_frame(frame, 2 * (frame is call.site)) for frame in call.stack if frame.user or frame is call.site),
             ),
             section(
                 call.name, facts((each.name, _value(call, each)) for each in describe(call)) if call.args else None

@@ -151,7 +151,7 @@ class Format:
         }
 
     def __str__(self) -> str:
-        return f"{'struct' if self.element.base.names else type_name(self.element)}  {self.texts['shape']}"
+        return f"{'struct' if self.element.base.names else type_name(self.element)} [{self.texts['shape']}]"
 
 
 def _padded(data: Bytes, size: int) -> Bytes:

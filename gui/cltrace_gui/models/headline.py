@@ -37,11 +37,13 @@ def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
         lead = _lead("bad", "Diverged" if shown is comparison.first else "Also diverged")
         return Headline(
             "bad",
-            joined([lead, tag("b", with_links(_clipped(f" at {shown.where}{site}: {shown.message}."), shown.call))]),
+            joined(
+                [lead, tag("b", with_links(" at " + _clipped(f"{shown.where}{site}: {shown.message}."), shown.call))]
+            ),
         )
     tone = "good" if comparison.verdict == "match" else "warn"
     word, _, rest = comparison.sentence.partition(":")
-    return Headline(tone, joined([_lead(tone, f"{word}:"), with_links(_clipped(rest).join(" " * 2).rstrip())]))
+    return Headline(tone, joined([_lead(tone, f"{word}:"), " ", with_links(_clipped(rest))]))
 
 
 def _circumstances(comparison: Comparison) -> Html:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from cltrace.compare.results import replays
 from cltrace.model.call import Call
 from cltrace.model.objects import Build, Kernel, Memory, Program
@@ -73,13 +75,13 @@ def open_pair(path: Path, other: Path | None) -> tuple[Trace, Trace | None]:
 
 
 def opening_call(trace: Trace) -> Call | None:
-    """What to show first: where the program died, else its first error, else its last launch."""
+    """What to show first: where the program died, else the error that ended it, else its last launch."""
     if not len(trace.calls):
         return None
     if trace.ended.signal and trace.ended.in_flight:
         return trace.ended.in_flight[0]
-    if trace.calls.failed.any():
-        return trace.calls[int(trace.calls.failed.argmax())]
+    if trace.ended.exit and trace.calls.failed.any():
+        return trace.calls[np.flatnonzero(trace.calls.failed).item(-1)]
     for wanted in ("launch",), ("read", "write", "copy", "fill", "map"):
         mask = trace.calls.mask(*wanted)
         if mask.any():

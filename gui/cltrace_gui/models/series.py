@@ -132,7 +132,10 @@ def summarise(subject: Subject, series: tuple[int, str]) -> Summary:
         low, high = np.clip((min(ends), max(ends)), -_PLOTTABLE, _PLOTTABLE).tolist()
         few_integers = layout.components[series[0]].dtype.kind in "iub" and high - low < 4 * _BINS
         margin = max(0.5 if few_integers or low == high else 0, max(-low, high) * 1e-12, 1e-300)
-        bins, limits = int(high - low) + 1 if few_integers else _BINS, (low - margin, high + margin)
+        bins, limits = (
+            int(high - low) + 1 if few_integers else min(_BINS, 8 + layout.count // 8),
+            (low - margin, high + margin),
+        )
         bins = bins if margin <= 0.5 else 1
         histograms = [
             sum(

@@ -22,6 +22,7 @@ from cltrace.model.source_types import SourceTypes
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import Role
 from cltrace.store.tables import Column
+from cltrace.text import counted
 from cltrace_gui.models import formats
 from cltrace_gui.models.formats import Format, FormatError
 from cltrace_gui.models.interrupt import checkpoint
@@ -32,10 +33,15 @@ _EXACT = Tolerance(exact=True)
 
 
 class Side(NamedTuple):
-    label: str
+    name: str
     state: State
     earlier: State | None = None  # the same memory before the call
     never_written: Callable[[int, int, int], Mask] | None = None  # takes an offset, a size and a unit
+    device: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.name + f" on {self.device}" * bool(self.device)
 
 
 class Known(NamedTuple):
@@ -85,10 +91,7 @@ class Subject:
         element = self.format.element_at(offset)
         if element is None:
             return f"byte {offset:,} lies outside the elements of this format"
-        values = [
-            f"{side.label.partition(' on ')[0].lower()}: " * (len(self.sides) > 1) + self.value(side, element)
-            for side in self.sides
-        ]
+        values = [f"{side.name}: " * (len(self.sides) > 1) + self.value(side, element) for side in self.sides]
         return f"{self.format.index_text(element)}   {'   '.join(values)}   at byte {offset:,}"
 
 
@@ -100,11 +103,11 @@ def divergence_at(comparison: Comparison | None, call: Call) -> Divergence | Non
     return next((each for each in comparison.divergences if each.call == call), None) if comparison else None
 
 
-def _device_side(label: str, call: Call, memory: Memory, when: When) -> Side:
+def _device_side(name: str, call: Call, memory: Memory, when: When) -> Side:
     history = call.trace.history
     earlier = history.state(memory, call.index, "before") if when == "after" else None
     never_written = partial(history.never_written, memory, call.index, when)
-    return Side(label, history.state(memory, call.index, when), earlier, never_written)
+    return Side(name, history.state(memory, call.index, when), earlier, never_written)
 
 
 def _host_state(call: Call, memory: Memory) -> State | None:
@@ -134,23 +137,22 @@ def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[st
     other, twin = (comparison.partner(call), comparison.counterpart(memory)) if comparison else (None, None)
     if comparison and other and twin:
         names = ("Recorded", "Replayed") if comparison.names != ("A", "B") else comparison.names
-        ours, theirs = (
-            f"{name} on {each.device.name}" if each.device else name
-            for name, each in zip(names, (call, other), strict=True)
-        )
-        outputs = [after._replace(label=ours), _device_side(theirs, other, twin, "after")]
+        both = "Recorded and replayed" if names[0] != "A" else "A and B"
+        moments = {
+            "outputs": (both, [after, _device_side("", other, twin, "after")]),
+            "inputs": (f"{both}, before", [before, _device_side("", other, twin, "before")]),
+        }
         if host and received and (their_host := _host_state(other, twin)):
-            outputs = [Side(ours, host), Side(theirs, their_host)]
-        both = f"{names[0]} and {names[1].lower() if len(names[1]) > 1 else names[1]}"
-        if not outputs[1].state.blank:
-            ways["outputs"] = both, outputs
-        inputs = [before._replace(label=ours), _device_side(theirs, other, twin, "before")]
-        if not inputs[1].state.blank:
-            ways["inputs"] = f"{both}, before the call", inputs
+            moments["outputs"] = both, [Side("", host), Side("", their_host)]
+        devices = [each.device.name if each.device else "" for each in (call, other)]
+        for key, (title, pair) in moments.items():
+            if not pair[1].state.blank:
+                named = zip(pair, names, devices, strict=True)
+                ways[key] = title, [side._replace(name=name, device=device) for side, name, device in named]
     transfer: dict[str, tuple[str, list[Side]]] = {}
     if host:
-        device = (before if received else after)._replace(label="On the device")
-        sides = [device, Side("The host received", host)] if received else [Side("The host sent", host), device]
+        device = (before if received else after)._replace(name="Device")
+        sides = [device, Side("Host received", host)] if received else [Side("Host sent", host), device]
         transfer["host"] = "Device and host", sides
         if differ(host, device.state) and not divergence_at(comparison, call):
             ways = transfer | ways
@@ -194,7 +196,7 @@ def subject_of(
     identity = picked or (_default_memory(call, divergence, ids) if ids else previous.memory.id if previous else None)
     if not identity:
         raise NotRecordedError(
-            f"{call.name} touches no memory. Select a launch or a transfer, or a name under Buffers."
+            f"{call.name} {'touches no memory' if call.ok else 'failed'}. Select a launch or a transfer."
         )
     memory = trace.objects.memory(identity)
     buffers = [(_choice_text(call, trace.objects.memory(each)), each) for each in dict.fromkeys([*ids, identity])]
@@ -241,8 +243,8 @@ def difference_text(subject: Subject) -> str:
     if any(side.state.blank for side in subject.sides):
         return "nothing to compare"
     rounding = difference.unequal - difference.count
-    verb = "differ" if subject.tolerance else "changed"
-    words = [f"{difference.count:,} of {difference.total:,} {verb}"] * bool(difference.count)
+    share = "all" if difference.count == difference.total else f"{difference.count:,} of"
+    words = [f"{share} {counted(difference.total, 'element')}"] * bool(difference.count)
     return ", ".join(words + [f"{rounding:,} by rounding"] * bool(rounding)) or "none"
 
 

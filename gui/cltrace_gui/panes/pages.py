@@ -9,13 +9,16 @@ from PySide6.QtCore import SignalInstance
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from cltrace.checks.report import blind_spots
 from cltrace_gui.controls import STRETCH, Page, button, column, row
 from cltrace_gui.models import overview
 from cltrace_gui.models.call_text import details, finding_text
 from cltrace_gui.models.element_history import Changes
-from cltrace_gui.models.markup import Html, joined, section, styled, tag
+from cltrace_gui.models.markup import Html, joined, section, styled, tag, with_links
 from cltrace_gui.session import Session
 from cltrace_gui.workers import Worker
+
+_MOST_FINDINGS = 200
 
 
 class PagePane(QWidget):
@@ -72,18 +75,23 @@ class FindingsPane(PagePane):
             self.session.follow(target)
 
     def writer(self) -> Callable[[], str]:
-        findings, not_reached = self.session.findings, self.session.not_reached
+        findings, diagnosis = self.session.findings, self.session.diagnosis
         if findings is None:
             return lambda: styled("dim", "Checking the trace…")
-        if not_reached is None:
-            scope = "These checks read the trace alone. Diagnose also replays it, and experiments on suspect launches."
-        else:
-            scope = "From the checks, a replay, and experiments on suspect launches."
-        listed = [joined([finding_text(each), Html("<hr>")]) for each in findings[:200]] or [
-            tag("p", tag("b", "No findings."))
-        ]
-        left = section("Not reached", *(tag("p", each) for each in not_reached or ()))
-        return lambda: joined([*listed, tag("p", styled("dim", scope)), left])
+        scope = "These checks read the trace alone. Diagnose also replays it, and experiments on suspect launches."
+        if diagnosis:
+            scope = "; ".join([f"Tried a replay on {diagnosis.device.name}", *diagnosis.experiments]) + "."
+
+        def write() -> Html:
+            listed = [joined([finding_text(each), Html("<hr>")]) for each in findings[:_MOST_FINDINGS]]
+            more = f"cltrace check lists all {len(findings):,}. " * (len(findings) > _MOST_FINDINGS)
+            missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)
+            left = section("Not reached", *(tag("p", with_links(each)) for each in missed))
+            return joined(
+                [*(listed or [tag("p", tag("b", "No findings."))]), tag("p", styled("dim", more, scope)), left]
+            )
+
+        return write
 
 
 class HistoryPane(PagePane):

@@ -15,11 +15,10 @@ from cltrace.text import printable
 from cltrace_gui import theme
 from cltrace_gui.models.call_text import bar_text
 from cltrace_gui.models.colours import ON_BARS
-from cltrace_gui.models.lanes import Dots, Lane, Lanes, Span, Times, bars, ticks
+from cltrace_gui.models.lanes import Bar, Dots, Lane, Lanes, Span, Times, bars, ticks
 
 _MARGIN = 6
 _MARK_PITCH = 9  # pixels that each mark has to itself
-_LABELLED = 26  # the narrowest bar that gets a name
 _MOST_ARROWS = 32
 _SMALLEST_ERROR = -9  # as a power of ten
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
@@ -39,6 +38,7 @@ class Scene:
         self.width, self._seen_height = 1, 1
         self._line = metrics.height()
         self._top, self._lane_height = 2 * self._line + 2, self._line + 6
+        self._labelled = metrics.horizontalAdvance("blur…") + 10  # the narrowest bar that gets a name
         self._buffer = ""
         self._selected: list[tuple[int, float, float]] = []
         self._waits: list[tuple[int, float, float]] = []
@@ -189,11 +189,20 @@ class Scene:
         pixels[[bar.right - 1 for bar in bars(shown, 4)]] = 0
         strip = QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32_Premultiplied)
         painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
-        painter.setPen(ON_BARS)
-        for left, right, item in bars(shown, _LABELLED):
-            text = self._metrics.elidedText(self._label(lane, item), Qt.TextElideMode.ElideRight, right - left - 6)
-            painter.drawText(self.gutter + left + 3, top, right - left - 4, height, _MIDDLE, text)
-            self.labels.append(text)
+        runs = bars(shown, 1) if lane.kind == "queue" else bars(shown, self._labelled)
+        for bar, following in zip(runs, [*(each.left for each in runs[1:]), self.width], strict=False):
+            self._name_bar(painter, lane, bar, following - bar.right if lane.kind == "queue" else 0, top)
+
+    def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, free: int, top: int) -> None:
+        """Inside the bar, or in the `free` pixels after it if more of the name fits there."""
+        inside = bar.right - bar.left
+        if max(inside, free) >= self._labelled:
+            text = self._label(lane, bar.item)
+            beside = free > inside and self._metrics.horizontalAdvance(text) + 6 > inside
+            left, room = (bar.right, free) if beside else (bar.left, inside)
+            self.labels.append(self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, room - 6))
+            painter.setPen(theme.current.text if beside else ON_BARS)
+            painter.drawText(self.gutter + left + 3, top, room - 4, self._lane_height - 4, _MIDDLE, self.labels[-1])
 
     def _label(self, lane: Lane, item: int) -> str:
         trace = self.lanes.trace
@@ -241,4 +250,4 @@ class Scene:
             )
             if size and len(places) * 4 * self._line < self.width:
                 painter.setPen(colours.dim)
-                painter.drawText(x + 5, floor, f"{size:.2g}")
+                painter.drawText(x + 5, floor, f"{size:.2g}" if size < 1000 else "over 1000")

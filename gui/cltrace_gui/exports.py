@@ -1,0 +1,54 @@
+"""The exports in the File menu."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from cltrace.derive import redact, trim
+from cltrace.export import export_npy, export_perfetto, export_script
+from cltrace.model.trace import Trace
+from cltrace_gui.files import ask_where
+from cltrace_gui.workspace import Workspace
+
+
+class Request(NamedTuple):
+    trace: Trace
+    path: Path
+    call: range  # the selected one
+    other: Trace | None
+
+
+class Export(NamedTuple):
+    title: str
+    ending: str  # of the name that is offered; {} is the call's index
+    write: Callable[[Request], Sequence[str]]  # gives warnings
+
+
+EXPECTING = Export(
+    "Script for this call, expecting the replay's result",
+    "-call-{}.py",
+    lambda it: export_script(it.trace, it.path, it.call, it.other).warnings,
+)
+EXPORTS = (
+    Export("Script for this call", "-call-{}.py", lambda it: export_script(it.trace, it.path, it.call).warnings),
+    EXPECTING,
+    Export("Script for the whole trace", "-reproducer.py", lambda it: export_script(it.trace, it.path).warnings),
+    Export("Arrays of this call", "-call-{}", lambda it: export_npy(it.trace, it.path, it.call).warnings),
+    Export("Timeline for Perfetto", ".json", lambda it: export_perfetto(it.trace, it.path).warnings),
+    Export("Trace of this call alone", "-call-{}.cltrace", lambda it: trim(it.trace, it.call, it.path)),
+    Export("Trace without paths and Python source", "-redacted.cltrace", lambda it: redact(it.trace, it.path)),
+    Export("Trace without buffer contents either", "-no-data.cltrace", lambda it: redact(it.trace, it.path, data=True)),
+)
+
+
+def ask_and_export(space: Workspace, chosen: Export) -> None:
+    session = space.session
+    index, other = session.place.call or 0, session.comparison.b if session.comparison else None
+
+    def write(path: Path) -> None:
+        space.jobs.save(path, partial(chosen.write, Request(session.trace, path, range(index, index + 1), other)))
+
+    ask_where(space, chosen.title, session.trace.path.stem + chosen.ending.format(index), write)

@@ -1,0 +1,173 @@
+"""`user` works the real window with clicks and keys, and reads what it shows."""
+
+import pytest
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
+from PySide6.QtGui import QTextDocumentFragment, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QTabBar
+
+from cltrace_gui import launch
+from cltrace_gui.settings import Settings
+from cltrace_gui.window import Window
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+class User:
+    def __init__(self, settings):
+        self._settings = settings
+        self.window = None
+        self.restart()
+
+    def restart(self, size=(1366, 768)):
+        self.quit()
+        self.window = Window(Settings(self._settings))
+        self.window.resize(*size)
+        self.window.show()
+        self.wait()
+
+    def quit(self):
+        if self.window:
+            self.window.close()
+            self.wait()
+            self.window.settings.sync()
+            self.window.deleteLater()
+            QTest.qWait(1)
+
+    @property
+    def space(self):
+        return self.window.workspace
+
+    @property
+    def session(self):
+        return self.space.session
+
+    @property
+    def view(self):
+        return self.space.buffer.view
+
+    def wait(self):
+        assert launch.settle(self.window, 90)
+
+    def open(self, path, other=None):
+        self.window.open(path, other)
+        self.wait()
+        return self.space
+
+    def click(self, widget, point=None, wait=True):
+        assert widget.isVisible() and widget.isEnabled()
+        QTest.mouseClick(widget, LEFT, pos=point or widget.rect().center())
+        if wait:
+            self.wait()
+
+    def press(self, key, modifier=Qt.KeyboardModifier.NoModifier, on=None):
+        self.window.activateWindow()
+        QTest.qWaitForWindowActive(self.window)
+        QTest.keyClick(on or self.window.focusWidget() or self.window, key, modifier)
+        self.wait()
+
+    def type(self, entry, text):
+        assert entry.isVisible()
+        entry.selectAll()
+        QTest.keyClick(entry, Qt.Key.Key_Delete)
+        QTest.keyClicks(entry, text)
+        QTest.keyClick(entry, Qt.Key.Key_Return)
+        self.wait()
+
+    def wheel(self, widget, point, notches):
+        point, none = QPointF(point), (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+        turn = QWheelEvent(point, point, QPoint(), QPoint(0, 120 * notches), *none, Qt.ScrollPhase.NoScrollPhase, False)
+        QApplication.sendEvent(widget, turn)
+        self.wait()
+
+    def choose(self, combo, words):
+        """Walks to the first item with these words, as the arrow keys do."""
+        wanted = next(place for place in range(combo.count()) if words in combo.itemText(place))
+        combo.showPopup()
+        combo.view().setCurrentIndex(combo.model().index(wanted, 0))
+        QTest.keyClick(combo.view(), Qt.Key.Key_Return)
+        self.wait()
+
+    def tab(self, name):
+        bar, place = next(
+            (bar, place)
+            for bar in self.window.findChildren(QTabBar)
+            for place in range(bar.count())
+            if bar.isVisible() and bar.tabText(place).split(" (")[0] == name
+        )
+        self.click(bar, bar.tabRect(place).center())
+
+    def menu(self, title):
+        action = self.window.menus.actions[title]
+        assert action.isEnabled()
+        action.trigger()
+        self.wait()
+
+    def name_file(self, path):
+        dialog = next(each for each in self.window.findChildren(QFileDialog) if each.isVisible())
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+        self.wait()
+
+    def follow(self, page, words):
+        """Clicks the first link with these words."""
+        cursor = page.document().find(words)
+        while not cursor.isNull() and not cursor.charFormat().isAnchor():
+            cursor = page.document().find(words, cursor)
+        assert not cursor.isNull(), page.toPlainText()
+        cursor.setPosition(cursor.selectionStart())
+        page.setTextCursor(cursor)
+        self.click(page.viewport(), page.cursorRect(cursor).center() + QPoint(3, 0))
+
+    def rows(self, table=None):
+        model = (table or self.space.calls.table).model()
+        return [[model.index(row, at).data() for at in range(model.columnCount())] for row in range(model.rowCount())]
+
+    def select(self, name, nth=0):
+        """Clicks the row of a call, by its function or its subject."""
+        table = self.space.calls.table
+        index = table.model().index([at for at, row in enumerate(self.rows()) if name in row[1:3]][nth], 1)
+        table.scrollTo(index)
+        self.click(table.viewport(), table.visualRect(index).center())
+        return self.session.call
+
+    def replay(self, device, button=None):
+        toolbar = self.space.toolbar
+        self.choose(toolbar.device, device)
+        self.click(button or toolbar.replay_button)
+        if toolbar.warning:
+            self.click(next(each for each in toolbar.warning.buttons() if each.text() == "Run the kernels"))
+
+    def text(self, label):
+        assert label.isVisible()
+        rich = isinstance(label, QLabel) and label.textFormat() == Qt.TextFormat.RichText
+        return QTextDocumentFragment.fromHtml(label.text()).toPlainText() if rich else label.text()
+
+    @property
+    def headline(self):
+        return self.text(self.space.banner.text)
+
+    def point(self, x, y, panel=0):
+        """Where an element is on a picture's canvas."""
+        canvas = self.view.panels[panel].canvas
+        middle = canvas.to_screen(QRectF(x, y, 1, 1)).center()
+        return QPoint(int(middle.x()), int(middle.y()))
+
+    def colour(self, x, y, panel=0):
+        """As it is on the screen."""
+        return self.view.panels[panel].canvas.grab().toImage().pixelColor(self.point(x, y, panel)).getRgb()[:3]
+
+
+@pytest.fixture
+def user(qtbot, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    made = User(tmp_path / "settings.ini")
+    yield made
+    made.quit()
+    assert "Traceback" not in capsys.readouterr().err
+
+
+@pytest.fixture
+def gallery(user, recorded):
+    return user.open(recorded("gui/gallery.py"))

@@ -1,0 +1,95 @@
+"""A trace is a stranger's file: it may be damaged, malformed, or full of markup."""
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QGuiApplication, QTextDocument
+from PySide6.QtGui import Qt as TextQt
+from PySide6.QtWidgets import QAbstractItemView, QLabel, QTextBrowser, QWidget
+
+from cltrace.store import frames
+from cltrace.store.writer import TraceWriter
+from support.forging import Forgery, frames_of
+
+MARKUP = '<a href="evil">&amp;<img src=x><s>X</s></a>'
+TABS = "Buffers", "Findings", "Source", "History", "Table", "Hex", "Plot", "Image", "Overview", "Devices", "Buffer"
+
+
+def marked_up(path, output):
+    forgery = Forgery(path)
+    for _, _, facts in forgery.items("objects"):
+        for holder in facts, facts.get("properties"), facts.get("platform"):
+            for key in "name", "label", "kernel_name", "options", "vendor", "driver_version":
+                if isinstance(holder, dict) and key in holder:
+                    holder[key] = MARKUP
+        for parameter in facts.get("parameters", ()):
+            parameter[0] = MARKUP
+        if "logs" in facts:
+            facts["logs"] = [[device, MARKUP] for device, _ in facts["logs"]]
+    for _, stack in forgery.items("stacks"):
+        for frame in stack:
+            frame[0], frame[2], frame[5] = MARKUP, MARKUP, [MARKUP] * len(frame[5])
+    forgery.records[-1].update(threads=[[0, MARKUP]], regions=[[MARKUP, 0, 99]], gaps=[[5, MARKUP, MARKUP]])
+    forgery.records[-1].setdefault("header", []).append({"ended": {"exit": 1, "traceback": MARKUP}})
+    return forgery.write(output)
+
+
+def rich_texts(user):
+    """Everything on the screen, or a hover away, that Qt would read as markup."""
+    for widget in user.window.findChildren(QWidget):
+        maybe = [widget.toolTip()]
+        if isinstance(widget, QLabel) and widget.textFormat() != Qt.TextFormat.PlainText:
+            maybe.append(widget.text())
+        if isinstance(widget, QTextBrowser):
+            maybe.append(widget.toHtml())
+        if isinstance(widget, QAbstractItemView):
+            model = widget.model()
+            maybe += [model.index(row, 0).data(Qt.ItemDataRole.ToolTipRole) for row in range(model.rowCount())]
+        yield from (text for text in maybe if text and TextQt.mightBeRichText(text))
+    timeline = user.space.timeline.timeline
+    for x in range(5, timeline.width(), 120):
+        yield from (timeline.hover_text(QPointF(x, y)) for y in range(5, 90, 15))
+
+
+def test_markup_stays_text_everywhere(user, recorded, tmp_path):
+    one = marked_up(recorded("cases/late_arguments.py", quirk="late-args"), tmp_path / "<s>a.cltrace")
+    space = user.open(one, marked_up(recorded("cases/late_arguments.py"), tmp_path / "b.cltrace"))
+    assert f"kernel {MARKUP}, argument {MARKUP}" in user.headline
+    assert MARKUP in [row[2] for row in user.rows()] and MARKUP in space.details.page.toPlainText()
+    for name in TABS:
+        user.tab(name)
+    seen = 0
+    for text in rich_texts(user):
+        document = QTextDocument()
+        document.setHtml(text)
+        assert not any(sign in document.toHtml() for sign in ('href="evil"', "<img", "line-through")), text
+        seen += MARKUP in document.toPlainText()
+    assert seen > 20
+    user.menu("Copy as bug report")
+    assert MARKUP in QGuiApplication.clipboard().text()
+
+
+def test_a_cut_trace_opens_as_far_as_it_goes(user, recorded, tmp_path):
+    (tmp_path / "cut.cltrace").write_bytes(recorded("gui/gallery.py").read_bytes()[:-20])
+    space = user.open(tmp_path / "cut.cltrace")
+    assert "cut.cltrace is damaged" in user.text(space.damage.text)
+    assert user.colour(15, 0) == (255, 255, 255)
+
+
+def test_lost_data_is_named_in_place_of_the_buffer(user, recorded, tmp_path):
+    path = recorded("gui/gallery.py")
+    data = bytearray(path.read_bytes())
+    for frame, _ in frames_of(path):
+        if frame.kind == frames.DATA:
+            data[frame.at + frames.HEAD_SIZE : frame.end] = bytes(frame.stored)
+    (tmp_path / "holed.cltrace").write_bytes(data)
+    space = user.open(tmp_path / "holed.cltrace")
+    assert "has lost this data" in user.text(space.buffer.message)
+    assert "holed.cltrace is damaged" in user.text(space.damage.text)
+    assert "launch of ramp" in space.details.page.toPlainText()
+
+
+def test_a_trace_with_no_calls_says_so(user, tmp_path):
+    TraceWriter(tmp_path / "empty.cltrace", {"program": {"command": ["nothing.py"]}}).close()
+    space = user.open(tmp_path / "empty.cltrace")
+    assert "has no calls" in user.text(space.buffer.message)
+    user.tab("Overview")
+    assert "nothing.py" in space.overview.page.toPlainText()

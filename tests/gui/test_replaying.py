@@ -1,0 +1,161 @@
+"""Replay, diagnosis, edits and exports, from the window."""
+
+import sys
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox
+
+import cltrace
+from cltrace_gui.models.pictures import MOST
+from cltrace_gui.models.sheets import Flag
+from support.running import run
+
+LATE, POCL = "cases/late_arguments.py", "Portable"
+SPECKS = """
+import sys
+source = '''kernel void speck(global float *image, int at, float by) {
+    int i = get_global_id(1) * get_global_size(0) + get_global_id(0);
+    image[i] = 1 + (i % 64) / 64.f + (i == at ? by : 0);
+}'''
+speck = cl.Program(ctx, source).build().speck
+first, second = (cl.Buffer(ctx, mf.READ_WRITE, 1200 * 1600 * 4) for _ in range(2))
+speck(queue, (1600, 1200), None, first, np.int32(1600 * 700 + 901), np.float32(sys.argv[1]))
+speck(queue, (1600, 1200), None, second, np.int32(5), np.float32(sys.argv[1]))
+queue.finish()
+"""
+
+
+@pytest.fixture
+def late(user, recorded):
+    return user.open(recorded(LATE, quirk="late-args"))
+
+
+def test_nothing_runs_until_the_warning_is_accepted(user, late):
+    user.click(late.toolbar.replay_button)
+    warning = late.toolbar.warning
+    assert "native code" in warning.informativeText()
+    user.click(warning.button(QMessageBox.StandardButton.Cancel))
+    assert (user.session.comparison is None and "Press Replay" in user.headline) or "late-arguments" in user.headline
+
+
+def test_a_replay_lands_on_the_first_divergent_buffer(user, late):
+    user.select("CreateContext")
+    user.replay(POCL)
+    first = user.session.trace.launches[0]
+    assert user.headline.startswith(f"Diverged at call {first.index}, kernel place, argument joined")
+    assert user.session.call == first and late.buffer.modes.currentText() == "Recorded and replayed"
+    recorded, replayed = (curve.getData()[1].tolist() for curve in user.view.curves)
+    assert (recorded, replayed) == ([0] * 15 + [1] * 15, [1] * 15 + [0] * 15)
+    for view in "Table", "Hex":
+        user.tab(view)
+        flags = [flag for row in user.view.grids[1].page.flags for flag in row]
+        assert Flag.DIFFERS in flags
+    assert flags[:4] == [0, 0, Flag.DIFFERS, Flag.DIFFERS]
+    user.choose(late.calls.shown, "Divergent")
+    assert user.rows()[0][:3] == [str(first.index), "NDRangeKernel", "place"]
+    assert late.timeline.timeline.scene.errors.sizes[0] > 0
+    user.click(late.toolbar.replay_button)
+    assert late.toolbar.warning is None
+
+
+def test_a_sound_trace_matches_and_devices_are_compared(user, recorded):
+    space = user.open(recorded(LATE, "--fixed"))
+    user.replay("Oclgrind")
+    assert user.headline.startswith("Match: ") and "replayed on Oclgrind" in user.headline
+    user.tab("Devices")
+    text = space.devices.page.toPlainText()
+    assert text.index("properties differ") < text.index("Oclgrind Simulator") < text.index("The same on both")
+
+
+def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, recorded, script):
+    program = script(
+        SPECKS.replace("np.float32(sys.argv[1])", "np.float32(0)")
+        .replace("by : 0", "BY : 0")
+        .replace("build()", "build('-DBY=' + sys.argv[1])")
+    )
+    space = user.open(recorded(program, "0"), recorded(program, "0.25f"))
+    view, banner = user.view, space.banner
+    assert "[700, 901]" in user.headline and view.panels[2].title.text() == "Difference: 1 of 1,920,000 elements"
+    user.session.set_cursor(0)
+    assert view.panels[2].canvas.scale < 0.5
+    near = [user.colour(901 + 4 * dx, 700 + 4 * dy, 2) for dx in (-1, 0, 1) for dy in (-1, 0, 1)]
+    assert max(near)[0] > 80
+    user.press(Qt.Key.Key_F3)
+    assert view.camera.cursor == (901, 700)
+    user.click(view.panels[0].canvas, user.point(901, 700), wait=False)
+    user.session.set_cursor((700 * 1600 + 901) * 4)
+    for _ in range(12):
+        user.press(Qt.Key.Key_Plus, on=view.panels[0].canvas)
+    assert user.colour(901, 700, 2) == MOST and user.colour(901, 700, 1) > user.colour(901, 700, 0)
+    user.click(banner.next)
+    assert (banner.counter.text(), space.buffer.buffers.currentText()) == ("2 of 2", "second (as image)")
+    user.press(Qt.Key.Key_F8, Qt.KeyboardModifier.ShiftModifier)
+    assert banner.counter.text() == "1 of 2"
+    user.click(banner.adjust)
+    user.type(banner.tolerance.fields["atol"], "0.5")
+    assert user.headline.startswith("Match") and view.panels[2].title.text() == "Difference: 1 by rounding"
+
+
+def test_a_crash_in_the_driver_leaves_the_window_alive(user, recorded):
+    space = user.open(recorded(LATE, "--fixed"))
+    user.select("place")
+    user.tab("Source")
+    user.click(space.source.edit)
+    editor = space.source.editor
+    editor.find("joined[at")
+    QTest.keyClicks(editor, "joined[(1L << 44) + at")
+    user.replay(POCL, space.source.replay)
+    assert user.session.comparison.first.reason == "crash"
+    assert user.headline.startswith("Diverged") and "source of program" in user.headline
+
+
+def test_an_edited_scalar_makes_the_divergence_go(user, late):
+    user.select("place")
+    user.tab("Source")
+    user.click(late.source.edit)
+    user.type(late.source.fields["at"], "fifteen")
+    user.click(late.source.replay)
+    assert "no int for at" in user.text(late.source.problem)
+    user.type(late.source.fields["at"], "15")
+    user.replay(POCL, late.source.replay)
+    assert user.headline.startswith("Match") and "argument 2 of call" in user.headline
+
+
+def test_a_replay_can_be_cancelled(user, late):
+    user.window.settings.set("warn_before_replay", False)
+    user.click(late.toolbar.replay_button, wait=False)
+    assert not late.toolbar.replay_button.isEnabled()
+    user.click(late.toolbar.progress.cancel)
+    assert user.session.comparison is None and not late.notice.isVisible()
+    assert late.toolbar.replay_button.isEnabled()
+
+
+def test_diagnose_names_the_cause_and_links_to_its_call(user, late):
+    user.replay(POCL, late.toolbar.diagnose_button)
+    first = user.session.trace.launches[0]
+    assert "late-arguments" in user.headline and not late.findings.visibleRegion().isEmpty()
+    assert "Try: " in late.findings.page.toPlainText()
+    assert first.position in late.timeline.timeline.scene.marks["finding"].positions
+    user.press(Qt.Key.Key_Right, on=late.timeline.timeline)
+    user.follow(late.findings.page, f"call {first.index}")
+    assert user.session.call == first
+
+
+def test_exports(user, late, tmp_path):
+    user.replay(POCL)
+    user.menu("Script for this call, expecting the replay's result…")
+    user.name_file(tmp_path / "sound.py")
+    assert "Saved" in user.text(late.notice.text)
+    assert run(sys.executable, tmp_path / "sound.py").returncode == 0
+    user.menu("Trace of this call alone…")
+    user.name_file(tmp_path / "one.cltrace")
+    with cltrace.open(tmp_path / "one.cltrace") as trimmed:
+        assert [call.index for call in trimmed.launches] == [user.session.call.index]
+
+
+def test_the_demo_runs_from_the_start_page(user):
+    user.click(user.window.start_page.cards["Try the demo"])
+    assert user.headline.startswith("Diverged")
+    assert [panel.title.text().split()[0] for panel in user.view.panels] == ["Recorded", "Replayed", "Difference:"]
