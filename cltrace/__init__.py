@@ -21,10 +21,16 @@ if TYPE_CHECKING:
     from cltrace.model.objects import Memory as Memory
     from cltrace.model.trace import Trace as Trace
     from cltrace.model.trace import open as open
+    from cltrace_recorder.annotate import label as label
+    from cltrace_recorder.annotate import region as region
+    from cltrace_recorder.block import record as record
 
 __version__ = "1.0.0"
 
 _HOMES = {
+    "record": "cltrace_recorder.block",
+    "region": "cltrace_recorder.annotate",
+    "label": "cltrace_recorder.annotate",
     "diff": "cltrace.compare",
     "Tolerance": "cltrace.compare",
     "Comparison": "cltrace.compare",

@@ -25,13 +25,22 @@ ctx = cl.create_some_context(interactive=False); queue = cl.CommandQueue(ctx); m
 """
 
 
-@pytest.fixture(scope="session")
-def quirks(tmp_path_factory):
-    """`quirks("late-args")` gives the environment in which a sound driver has that fault."""
-    library = tmp_path_factory.mktemp("quirks") / "libquirks.so"
-    source = Path(__file__).parent / "support" / "quirks.c"
+def built_layer(tmp_path_factory, name):
+    library, source = tmp_path_factory.mktemp("layer") / f"{name}.so", Path(__file__).parent / "support" / f"{name}.c"
     subprocess.run(["cc", "-shared", "-fPIC", "-O2", "-o", library, source, "-lpthread"], check=True)
-    return lambda *names: {"OPENCL_LAYERS": str(library), "CL_QUIRKS": ",".join(names)}
+    return str(library)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def working_pocl(tmp_path_factory):
+    os.environ["OPENCL_LAYERS"] = built_layer(tmp_path_factory, "cpu_name")
+
+
+@pytest.fixture(scope="session")
+def quirks(tmp_path_factory, working_pocl):
+    """`quirks("late-args")` gives the environment in which a sound driver has that fault."""
+    layers = f"{os.environ['OPENCL_LAYERS']}:{built_layer(tmp_path_factory, 'quirks')}"
+    return lambda *names: {"OPENCL_LAYERS": layers, "CL_QUIRKS": ",".join(names)}
 
 
 @pytest.fixture(scope="session")

@@ -19,12 +19,12 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.{os.getpid()}.partial")
 
 
-def check_writable(path: Path) -> None:
-    """Finds out before long work, and leaves nothing behind."""
+def check_writable(path: Path, replace: bool = True) -> None:
+    """Finds out before long work, and leaves nothing behind. Without `replace`, only its folder matters."""
     try:
-        if path.exists() and not path.is_file():
+        if replace and path.exists() and not path.is_file():
             raise unwritable(path, "it is a folder" if path.is_dir() else "it is not an ordinary file")
-        if path.exists() and not os.access(path, os.W_OK):
+        if replace and path.exists() and not os.access(path, os.W_OK):
             raise unwritable(path, "it is read-only")
         partial_path(path).touch()
         partial_path(path).unlink()

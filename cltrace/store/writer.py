@@ -91,6 +91,10 @@ class TraceWriter:
         self.rows["snapshots"].extend((index, role, slot, memory, offset, size, len(chunks)))
         self.rows["references"].extend(chunks)
 
+    @property
+    def size_with_waiting(self) -> int:
+        return self.size + self._waiting_size
+
     def number_of(self, digest: bytes) -> int | None:
         return self._numbers.get(digest)
 

@@ -1,0 +1,24 @@
+"""What goes through a spool. Each message is a tuple that starts with one of these, in marshal's format 2."""
+
+# index, function, thread, stack, start, args, and for a launch the slots that were set just before it
+CALL = 0
+# index, status, end, and None or else the only memory objects whose new contents will follow
+RETURN = 1
+# (index, role, slot, memory, offset, size), start within that, position, length, lane, lands straight in the spool
+PIECE = 2
+# lane, how many of its oldest pieces are in the spool, and index, status, start, end for each finished command
+DONE = 3
+# block: no more pieces will be put there
+RETIRE = 4
+# position, length: chunks that a later HASHED names
+CHUNKS = 5
+# (index, role, slot, memory, offset, size), start within that, the hashes of its chunks from there; none: they will follow
+HASHED = 6
+# (index, role, slot, memory, offset, size), why its bytes will not come
+LOST = 7
+# one of the trace's lists, an item
+RECORD = 8
+# what the process knows of how it ended
+END = 9
+
+HOST_LANE = 0  # pieces that are in the spool already

@@ -1,0 +1,64 @@
+"""What snapshots need to know about live queues and memory objects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from cltrace.capture.native import Driver, Event
+from cltrace.opencl.constants import Mem
+from cltrace.opencl.geometry import extent_of, image_region
+
+FRESH, KNOWN, UNKNOWN = range(3)  # never used; the trace holds its bytes; it does not
+
+
+class Memory:
+    """`context` and `handle` are the driver's. An SVM allocation has an `address` instead of a handle."""
+
+    def __init__(
+        self, identity: int, kind: str, facts: Mapping[str, Any], context: int, handle: int, parent: Memory | None
+    ) -> None:
+        self.id, self.kind, self.facts, self.context, self.handle = identity, kind, facts, context, handle
+        self.parent = parent
+        self.root: Memory = parent.root if parent else self
+        self.extent = extent_of(identity, kind, facts, parent.extent if parent else None)
+        self.size = self.extent.size
+        self.flags: int = facts["flags"] | (parent.flags if parent else 0)
+        self.region = image_region(facts) if kind == "image" else None
+        self.address = 0  # of SVM, or of the host's side of USE_HOST_PTR memory
+        self.hash_tables: dict[tuple[int, int], int] = {}
+        self._window = 0
+        # These count on the root.
+        self.state = FRESH
+        self.handed_out = False  # native code may have its handle
+        self.host_writable = bool(self.flags & (Mem.USE_HOST_PTR | Mem.SVM_FINE_GRAIN_BUFFER))
+        self.watched = self.host_writable or kind == "svm"  # it can change with no call
+
+    def hand_out(self) -> None:
+        self.root.handed_out = self.root.watched = True
+
+    def buffer(self, driver: Driver) -> int:
+        """A buffer over the same bytes. SVM gets one because its own copies may be the thing that is broken."""
+        if self.kind == "image" and self.parent:
+            return self.parent.buffer(driver)
+        if self.kind == "svm" and not self._window:
+            self._window = driver.make("CreateBuffer", self.context, Mem.USE_HOST_PTR, self.size, self.address)
+        return self._window or self.handle
+
+    def forget(self, driver: Driver) -> None:
+        """Releases what the snapshots made for it."""
+        for handle in filter(None, (self._window, *self.hash_tables.values())):
+            driver.ReleaseMemObject(handle)
+        self._window, self.hash_tables = 0, {}
+
+
+class Command:
+    """A command or user event of the program. `tails` are the last copies of its snapshots."""
+
+    __slots__ = ("index", "over", "queue", "tails")
+
+    def __init__(self, index: int, queue: int) -> None:
+        self.index = index
+        self.queue = queue
+        self.tails: list[Event] | tuple[()] = ()
+        self.over = False  # as far as the program knows

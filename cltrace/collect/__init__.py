@@ -1,0 +1,1 @@
+"""Turns what a process sends through its spool into a trace file."""

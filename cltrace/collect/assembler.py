@@ -1,0 +1,165 @@
+"""Writes one process's messages into a trace."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cltrace.capture import messages, spool
+from cltrace.capture.copier import Row
+from cltrace.collect.inlet import Inlet
+from cltrace.collect.pieces import Pieces
+from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, LAUNCH, Access, launch_accesses
+from cltrace.opencl.geometry import Extent, extent_of
+from cltrace.opencl.roles import Role
+from cltrace.store.writer import TraceWriter
+
+_FUNCTIONS = list(FUNCTIONS.values())
+_LAUNCH, _SET_ARG, _SET_POINTER = (
+    FUNCTION_NUMBERS[name] for name in (LAUNCH, "clSetKernelArg", "clSetKernelArgSVMPointer")
+)
+_MEMORY_KINDS = ("buffer", "image", "svm", "pipe")
+_AFTER = int(Role.AFTER)
+
+
+class Assembler:
+    """Indices must rise from call to call. `ending` is what the process said of its end, once it has."""
+
+    def __init__(self, inlet: Inlet, writer: TraceWriter, pieces: Pieces) -> None:
+        self.inlet, self.writer, self.pieces = inlet, writer, pieces
+        self.ending: Mapping[str, Any] | None = None
+        self.calls = 0
+        self.last_index = -1
+        self.lost: list[str] = []
+        self._extents: dict[int, Extent] = {}
+        self._parameters: dict[int, Sequence[Any]] = {}
+        self._unnamed: set[int] = set()
+        self._last_done: dict[int, int] = {}
+        self._open: dict[int, list[Access]] = {}
+        self._lanes: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
+        self._handlers: Sequence[Any] = (
+            *(self._call, self._return, self._piece, self._done, inlet.retire),
+            *(self._chunks, self._hashed, pieces.lose, self._record, self._end),
+        )
+
+    def step(self) -> bool:
+        """Deals with a batch of messages. False if there was none."""
+        if not self.inlet.has_more:
+            return False
+        handlers, flush_if_full = self._handlers, self.writer.flush_if_full
+        for message in self.inlet.messages():
+            handlers[message[0]](*message[1:])
+            if message[0] >= messages.HASHED:
+                flush_if_full()
+        flush_if_full()
+        self.inlet.words[spool.FULL] = self.pieces.full
+        return True
+
+    def rescue(self) -> None:
+        """Once the process is gone: keeps the copies that had landed, though it never said so."""
+        unfinished = [row for index, accesses in self._open.items() for row in self._written(index, accesses)]
+        for lane, pending in self._lanes.items():
+            for row, start, position, length, direct in pending:
+                if direct and length >= 4 and self.inlet.was_copied(position, length):
+                    self.pieces.add_data(row, start, self.inlet.bytes[position : position + length])
+                    if row[1] == _AFTER and row[0] != self._last_done.get(lane):  # so its command is over
+                        self.writer.rows["completions"].extend((row[0], 0, 0, 0))
+                else:
+                    unfinished.append(row)
+        self._lanes.clear()
+        self.pieces.lose_unfinished(unfinished)
+
+    def _call(self, index: int, number: int, thread: int, stack: int, start: int, args: Any, slots: Any) -> None:
+        writer, function = self.writer, _FUNCTIONS[number]
+        self.calls += 1 + len(slots)
+        self.last_index = index
+        if number == _LAUNCH:
+            queue, kernel, values = args[0], args[1], args[5]
+            for at, slot in enumerate(slots, index - len(slots)):
+                value = values[slot]
+                setter = _SET_POINTER if type(value) is tuple and value[0] == "svm" else _SET_ARG
+                writer.add_call(at, setter, thread, stack, start, 0, kernel, (kernel, slot, value))
+                writer.rows["returns"].extend((at, 0, start))
+            accesses = launch_accesses(values, self._extents.__getitem__)
+            if self._unnamed:
+                self._name_after_parameters(kernel, accesses)
+        else:
+            named = dict(zip(function.params, args, strict=True))
+            queue, kernel = named.get("command_queue", 0), 0 if function.subject is None else args[function.subject]
+            accesses = function.accesses(named, self._extents.__getitem__)
+        writer.add_call(index, number, thread, stack, start, queue, kernel, args)
+        if accesses:
+            self._open[index] = accesses
+            for access in accesses:
+                writer.rows["uses"].extend((index, access.memory, access.writes))
+
+    def _name_after_parameters(self, kernel: int, accesses: list[Access]) -> None:
+        parameters = self._parameters.get(kernel, ())
+        for access in accesses:
+            if access.memory in self._unnamed and access.slot < len(parameters):
+                self._unnamed.remove(access.memory)
+                self.writer.add_object(access.memory, None, {"name": parameters[access.slot][0]})
+
+    def _return(self, index: int, status: int, end: int, seen: Sequence[int] | None) -> None:
+        self.writer.rows["returns"].extend((index, status, end))
+        accesses = self._open.pop(index, ())
+        if seen is not None:
+            for row in self._written(index, accesses):
+                if row[3] not in seen:
+                    self.writer.add_snapshot(*row, ())
+
+    def _written(self, index: int, accesses: Sequence[Access]) -> list[Row]:
+        return [
+            (index, _AFTER, slot, memory, box.offset, span)
+            for memory, box, _, writes, slot in accesses
+            if writes and 0 < (span := box.span) <= self._extents[memory].size - box.offset
+        ]
+
+    def _piece(self, row: Row, start: int, position: int, length: int, lane: int, direct: bool) -> None:
+        if lane == messages.HOST_LANE:
+            self.pieces.add_data(row, start, self.inlet.bytes[position : position + length])
+        else:
+            self.inlet.hold(position)
+            self._lanes[lane].append((row, start, position, length, direct))
+
+    def _done(self, lane: int, count: int, completions: list[int]) -> None:
+        inlet, pending = self.inlet, self._lanes[lane]
+        if completions:
+            self.writer.rows["completions"].extend(completions)
+            self._last_done[lane] = completions[-4]
+        for _ in range(count):
+            row, start, position, length, _ = pending.popleft()
+            if inlet.was_copied(position, length):
+                self.pieces.add_data(row, start, inlet.bytes[position : position + length])
+            else:
+                self.pieces.lose(row, "the driver did not make the copy")
+            inlet.let_go(position)
+
+    def _chunks(self, position: int, length: int) -> None:
+        self.pieces.chunks_of(self.inlet.bytes[position : position + length])
+
+    def _hashed(self, row: Row, start: int, digests: bytes) -> None:
+        if not self.pieces.add_hashes(row, start, digests):
+            self.inlet.words[spool.BAD_HASH] = 1
+
+    def _record(self, name: str, item: Any) -> None:
+        if name == "objects":
+            self.know(*item)
+        elif name == "header":
+            self.lost += item.get("lost", ())
+        self.writer.add(name, item)
+
+    def know(self, identity: int, kind: str | None, facts: Mapping[str, Any]) -> None:
+        """Takes note of an object that calls will name."""
+        if kind in _MEMORY_KINDS:
+            self._extents[identity] = extent_of(identity, kind, facts, self._extents.get(facts.get("buffer", 0)))
+            if "name" not in facts:
+                self._unnamed.add(identity)
+        elif kind == "kernel":
+            self._parameters[identity] = facts.get("parameters", ())
+        elif "released" in facts:
+            self._unnamed.discard(identity)
+
+    def _end(self, ending: Mapping[str, Any]) -> None:
+        self.ending = ending

@@ -1,0 +1,88 @@
+"""Joins the pieces of snapshots, which arrive in any order, and stores their chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import xxhash
+
+from cltrace.capture.copier import Row
+from cltrace.opencl.roles import CHUNK_SIZE
+from cltrace.store.writer import TraceWriter
+
+_MAX_GAPS = 100
+
+
+class Pieces:
+    """`lender` has the hashes of chunks that need not be stored again. Past `cap` bytes, no new data is."""
+
+    def __init__(self, writer: TraceWriter, lender: Mapping[bytes, int] | None = None, cap: int | None = None) -> None:
+        self._writer, self._lender, self._cap = writer, lender or {}, cap
+        self._partial: dict[Row, dict[int, list[int]]] = {}
+        self._lost: set[Row] = set()
+        self.full = False
+
+    def chunks_of(self, data: memoryview) -> list[int] | None:
+        writer, numbers = self._writer, []
+        for at in range(0, len(data), CHUNK_SIZE):
+            chunk = data[at : at + CHUNK_SIZE]
+            digest = xxhash.xxh3_128_digest(chunk)
+            if digest in self._lender:
+                numbers.append(writer.borrow(digest, len(chunk)))
+            elif self._cap is None or writer.size_with_waiting + len(chunk) <= self._cap:
+                numbers.append(writer.store_chunk(chunk, digest))
+            else:
+                self.full = True
+                break
+        writer.let_go()
+        return None if self.full else numbers
+
+    def add_data(self, row: Row, start: int, data: memoryview) -> None:
+        numbers = None if self.full else self.chunks_of(data)
+        if numbers is None:
+            self.lose(row, None)
+        elif len(data) == row[5]:
+            self._writer.add_snapshot(*row, numbers)
+        else:
+            self._add(row, start, numbers)
+
+    def add_hashes(self, row: Row, start: int, digests: bytes) -> bool:
+        """False if they name a chunk that never came."""
+        numbers = []
+        for at in range(0, len(digests), 16):
+            digest = digests[at : at + 16]
+            number = self._writer.number_of(digest)
+            if number is None:
+                if digest not in self._lender:
+                    self.lose(row, None if self.full else "the device's hash of it was wrong")
+                    return self.full
+                number = self._writer.borrow(digest, min(CHUNK_SIZE, row[5] - start - at // 16 * CHUNK_SIZE))
+            numbers.append(number)
+        self._add(row, start, numbers)
+        return True
+
+    def _add(self, row: Row, start: int, numbers: list[int]) -> None:
+        if row in self._lost:
+            return
+        parts = self._partial.setdefault(row, {})
+        parts[start] = numbers
+        if sum(map(len, parts.values())) * CHUNK_SIZE >= row[5]:
+            del self._partial[row]
+            self._writer.add_snapshot(*row, [number for start in sorted(parts) for number in parts[start]])
+
+    def lose(self, row: Row, reason: str | None) -> None:
+        """Says that these bytes are not known, with a gap if there is a reason to give."""
+        if row not in self._lost:
+            self._lost.add(row)
+            self._partial.pop(row, None)
+            self._writer.add_snapshot(*row, ())
+            if reason and len(self._lost) <= _MAX_GAPS:
+                self._writer.add("gaps", (row[0], "lost-snapshot", f"a snapshot of object {row[3]} is lost: {reason}"))
+
+    def lose_unfinished(self, rows: Sequence[Row]) -> None:
+        unfinished = sorted({*self._partial, *rows} - self._lost)
+        for row in unfinished:
+            self.lose(row, None)
+        if unfinished:
+            message = f"the process ended before {len(unfinished):,} of the snapshots from this call on were finished"
+            self._writer.add("gaps", (unfinished[0][0], "unfinished-snapshots", message))

@@ -1,0 +1,94 @@
+"""Names a new buffer after the variable that it is assigned to, and finds the array that it backs."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import warnings
+from functools import lru_cache
+from itertools import islice
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from cltrace.opencl.arrays import encode_dtype
+
+_MAX_OUTWARD, _MAX_NAME = 3, 60
+_RETURNED = ""
+
+
+def describe_array(array: Any) -> Any:
+    """`host_array` as a trace has it. The shape is that of the bytes, so Fortran's order is reversed."""
+    if not isinstance(array, np.ndarray):
+        return None
+    return encode_dtype(array.dtype), array.shape if array.flags.c_contiguous else array.shape[::-1]
+
+
+def annotations(frame: FrameType | None) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("pyopencl", "cltrace_recorder"):
+        if frame.f_code.co_name == "__init__" and frame.f_globals["__name__"] == "pyopencl.array":
+            facts.setdefault("array", _array_being_made(frame.f_locals))
+        frame = frame.f_back
+    for _ in range(_MAX_OUTWARD):
+        name = frame and _assigned_name(frame.f_code.co_filename, frame.f_code, frame.f_lasti, frame.f_lineno)
+        if name:
+            facts["name"] = name[:_MAX_NAME]
+        if not frame or name != _RETURNED:
+            break
+        frame = frame.f_back
+    return facts
+
+
+def _array_being_made(variables: dict[str, Any]) -> Any:
+    dtype, shape, strides = variables.get("dtype"), variables.get("shape"), variables.get("strides")
+    if not isinstance(dtype, np.dtype) or not isinstance(shape, tuple):
+        return None
+    fortran = isinstance(strides, tuple) and len(strides) > 1 and strides[0] < strides[-1]
+    return encode_dtype(dtype), tuple(map(int, shape[::-1] if fortran else shape))
+
+
+@lru_cache(maxsize=64)
+def _results(source: str) -> list[tuple[ast.expr, str]]:
+    """Each expression whose value is assigned or returned, with the name that it gets."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return []
+    results: list[tuple[ast.expr, str]] = []
+
+    def add(value: ast.expr, target: ast.expr | None) -> None:
+        if isinstance(value, (ast.Tuple, ast.List)):
+            paired = isinstance(target, (ast.Tuple, ast.List)) and len(target.elts) == len(value.elts)
+            for place, each in enumerate(value.elts):
+                add(each, target.elts[place] if paired else target)  # type: ignore[union-attr]
+        elif isinstance(value, ast.IfExp):
+            add(value.body, target)
+            add(value.orelse, target)
+        elif isinstance(value, ast.ListComp):
+            add(value.elt, target)
+        elif target is None:
+            results.append((value, _RETURNED))
+        elif isinstance(target, (ast.Name, ast.Attribute)):
+            results.append((value, target.id if isinstance(target, ast.Name) else target.attr))
+
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
+            add(node.value, node.targets[0] if isinstance(node, ast.Assign) else node.target)
+        elif isinstance(node, ast.Return) and node.value:
+            add(node.value, None)
+    return results
+
+
+@lru_cache(maxsize=4096)
+def _assigned_name(file: str, code: CodeType, instruction: int, line: int) -> str | None:
+    results = _results("".join(linecache.getlines(file)))
+    if hasattr(code, "co_positions"):
+        _, end_line, _, end = next(islice(code.co_positions(), instruction // 2, None))
+        names = [name for value, name in results if (value.end_lineno, value.end_col_offset) == (end_line, end)]
+    else:
+        names = [name for value, name in results if value.lineno <= line <= (value.end_lineno or 0)]
+    return names[0] if len(set(names)) == 1 else None

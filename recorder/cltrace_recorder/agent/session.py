@@ -1,0 +1,260 @@
+"""One recording of one process: it numbers the calls, and sees each command through."""
+
+from __future__ import annotations
+
+import _thread
+import gc
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from time import perf_counter_ns
+from typing import Any
+
+from cltrace.capture import messages
+from cltrace.capture.engine import Capture, Touched
+from cltrace.capture.native import Driver, Event
+from cltrace.capture.objects import Command
+from cltrace.capture.spool import FULL, CollectorGoneError, Spool
+from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
+from cltrace_recorder.agent import identity
+from cltrace_recorder.agent.invocation import Invocation, verdict_of
+from cltrace_recorder.agent.registry import Registry
+from cltrace_recorder.agent.stacks import Stacks
+
+_PUMP_SECONDS = 0.02
+_PATIENCE, _SHORT_PATIENCE = 5.0, 0.2  # seconds that the end waits for the next queued command
+
+
+class Session:
+    def __init__(self, driver: Driver, settings: Mapping[str, Any], on_failure: Callable[[], None]) -> None:
+        self.driver, self.settings, self._on_failure = driver, settings, on_failure
+        self.capture = Capture(driver, Spool(settings["prefix"]))
+        self.send, self.record = self.capture.send, self.capture.record
+        self.live = True
+        self.lock = threading.RLock()
+        self.stacks = Stacks(self.record)
+        self.objects = Registry(self)
+        self.next_index = self.launches = 0
+        self.commands: dict[int, Command] = {}  # by their events' handles
+        self.unset: set[int] = set()  # the indices of user events
+        self.open_maps: dict[int, list[Any]] = {}  # of SVM, by address
+        self._epoch = perf_counter_ns()
+        self._threads = threading.local()
+        self._thread_count = 0
+        self._collecting = self._pumping = False
+        self.record("header", identity.header(settings))
+        left_out = identity.left_out(settings)
+        self._keeps_all = not left_out
+        if left_out:
+            self.record("gaps", (None, "not-kept", left_out))
+
+    @property
+    def keeps_all(self) -> bool:
+        return self._keeps_all and not self.capture.spool.words[FULL]
+
+    def guarded(self, hook: Callable[..., None], call: Invocation) -> None:
+        """Runs a hook. Garbage collection waits, because finalizers make calls of their own."""
+        with self.lock:
+            collecting, outer = gc.isenabled(), self._collecting
+            gc.disable()
+            self._collecting, first = collecting, self.next_index
+            try:
+                if self.live:
+                    hook(self, call, *call.args, **call.kwargs)
+            except Exception as error:
+                self._trouble(error, call, self.next_index > first)
+            finally:
+                self._collecting = outer
+                if collecting:
+                    gc.enable()
+
+    def implicitly(self, hook: Callable[..., None], *args: Any) -> None:
+        """Runs a hook for something that a destructor is about to do."""
+        if self.live:
+            call = Invocation.of_destructor()
+            self.guarded(lambda session, call: hook(session, call, *args), call)
+
+    def _trouble(self, error: Exception, call: Invocation, began: bool) -> None:
+        if any(self.stacks.is_users(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
+            raise error  # from the program's own signal handler
+        if not call.ran and not began and not self.unlocked(call.run, True):
+            return  # pyopencl can't make sense of the arguments either
+        self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        """Stops recording, and lets the program run on."""
+        if self.live:
+            self.live = False
+            self._on_failure()
+            if not isinstance(error, CollectorGoneError):
+                where = traceback.extract_tb(error.__traceback__)[-1]
+                cause = f"{type(error).__name__}: {error}, in {where.name}"
+                with suppress(Exception):
+                    lost = f"the recorder stopped at call {self.next_index} ({cause}), so later calls are lost"
+                    self.record("header", {"lost": [lost]})
+
+    def unlocked(self, action: Callable[..., Any], *args: Any) -> Any:
+        """For whatever may block: another thread may be the one to end the wait."""
+        collecting = self._collecting
+        if collecting:
+            gc.enable()
+        self.lock.release()
+        try:
+            return action(*args)
+        finally:
+            self.lock.acquire()
+            gc.disable()
+            self._collecting = collecting
+
+    def begin(self, call: Invocation, name: str, args: Sequence[Any], slots: Sequence[int] = ()) -> int:
+        """Records a call before it is made, since making it may end the process."""
+        try:
+            thread = self._threads.number
+        except AttributeError:
+            thread = self._threads.number = self._thread_count
+            self._thread_count += 1
+            self.record("threads", (thread, threading.current_thread().name))
+        stack = self.stacks.number(call.frame)
+        index = self.next_index + len(slots)
+        self.next_index = index + 1
+        start = perf_counter_ns() - self._epoch
+        self.send((messages.CALL, index, FUNCTION_NUMBERS[name], thread, stack, start, args, slots))
+        return index
+
+    def end(self, call: Invocation, index: int, seen: Sequence[int] | None = None, at: int = 0) -> None:
+        status, refusal = verdict_of(call.error) if call.error else (0, None)
+        if refusal:
+            self.record("notes", (index, {"refused": refusal}))
+        self.send((messages.RETURN, index, status, (at or perf_counter_ns()) - self._epoch, seen))
+
+    def returned(self, index: int, status: int = 0) -> None:
+        self.send((messages.RETURN, index, status, perf_counter_ns() - self._epoch, ()))
+
+    def make(self, call: Invocation, name: str, *args: Any) -> dict[str, Any] | None:
+        """Records a call that is no command. If it succeeds, returns the first facts of what it made."""
+        index = self.begin(call, name, args)
+        if not call.ran:
+            self.unlocked(call.run, True)
+        self.end(call, index)
+        return None if call.error else {"index": index, **dict(zip(FUNCTIONS[name].params, args))}
+
+    def note(self, call: Invocation, name: str, *args: Any, implicit: bool = False) -> int:
+        """Records a call that pyopencl makes by itself, and that can't be seen to fail."""
+        index = self.begin(call, name, args)
+        self.returned(index)
+        if implicit:
+            self.record("notes", (index, {"implicit": True}))
+        return index
+
+    def uncovered(self, call: Invocation, name: str, why: str) -> None:
+        self.record("gaps", (self.next_index, "uncovered-call", why))
+        self.make(call, UNCOVERED, name)
+
+    def awaited(self, events: Sequence[Event]) -> tuple[list[Command | None], list[int | None]]:
+        commands = [self.commands.get(event.int_ptr) for event in events]
+        return commands, [command.index if command else None for command in commands]
+
+    def touched(self, name: str, args: Sequence[Any]) -> Touched:
+        function, memories = FUNCTIONS[name], self.objects.memories
+        accesses = function.accesses(dict(zip(function.params, args)), lambda memory: memories[memory].extent)
+        return [(memories[access.memory], access) for access in accesses]
+
+    def enqueue(
+        self,
+        call: Invocation,
+        name: str,
+        queue: Any,
+        args: Sequence[Any],
+        wait_for: Sequence[Event] | None,
+        blocks: bool = False,
+        first: Callable[[int], None] | None = None,
+        launch: tuple[Touched, bool, Sequence[int]] | None = None,
+    ) -> Command | None:
+        """Makes and records a command. `args` lie between its queue and its wait list; `first` gets its index."""
+        capture, lane = self.capture, self.objects.lane(queue)
+        waits: Sequence[Event] = ()
+        extra: list[Event] = []
+        indices: Sequence[int | None] = ()
+        if wait_for:
+            commands, indices = self.awaited(wait_for)
+            extra = capture.tails(lane, commands)
+            waits = [*wait_for, *extra]
+            if self.unset:
+                capture.copier.open_gates |= self.unset.intersection(indices)
+        args = (lane.id, *args, indices)
+        touched, keep, slots = launch or (self.touched(name, args), self.keeps_all, ())
+        index = self.begin(call, name, args, slots)
+        if name not in ("clEnqueueUnmapMemObject", "clEnqueueSVMUnmap"):  # the host's own writes are no surprise
+            extra += capture.before(index, lane, touched, waits, keep)
+        if first:
+            first(index)
+        if extra and call.waits_at:
+            call.replace(call.waits_at, "wait_for", [*(wait_for or ()), *extra])
+        if blocks:
+            capture.unflushed = False
+        succeeded = self.unlocked(call.run, True) if blocks else call.run(lane.warns)
+        returned = perf_counter_ns()
+        if not succeeded:
+            self.end(call, index)
+            return None
+        command, event = Command(index, lane.id), call.result
+        if type(event) is not self.driver.binding.Event:
+            event = self._own_event(event)
+        if event is None:
+            self.end(call, index, (), returned)
+            return command
+        self.commands[event.int_ptr] = command
+        self.end(call, index, capture.after(command, lane, event, touched, keep), returned)
+        if blocks:
+            self.settle([command] if not capture.copier.open_gates else [])
+        if not self._pumping:
+            self._pumping = True
+            _thread.start_new_thread(self._pump, ())
+        return command
+
+    def _own_event(self, result: Any) -> Event:
+        """A NannyEvent waits when it is dropped, so holding the program's would change the program."""
+        event = result[1] if type(result) is tuple else result
+        self.capture.unflushed = True
+        return event and self.driver.event_from(event.int_ptr, True)
+
+    def settle(self, commands: Sequence[Command | None]) -> None:
+        """Just after the program's own wait: its next step must not overtake these commands' snapshots."""
+        tails = []
+        for command in filter(None, commands):
+            command.over = True
+            tails += command.tails
+        self.capture.unflushed = False
+        if tails:
+            self.unlocked(self.driver.wait, tails)
+        if self.live:
+            self.capture.learned()
+
+    def _pump(self) -> None:
+        """Reports what finishes while the program is busy or blocked, so that a hang or a kill loses little."""
+        while self.live:
+            time.sleep(_PUMP_SECONDS)
+            if self.capture.copier.lanes:
+                self.implicitly(lambda session, call: session.capture.poll())
+
+    def close(self, exiting: bool, error: BaseException | None) -> None:
+        error = getattr(sys, "last_value", None) if exiting else error
+
+        def finish(session: Session, call: Invocation) -> None:
+            stuck = self.capture.copier.open_gates or isinstance(error, KeyboardInterrupt)
+            finished = self.capture.drain(_SHORT_PATIENCE if stuck else _PATIENCE)
+            self.capture.learned()
+            text = error and "".join(traceback.format_exception(type(error), error, error.__traceback__))
+            self.send((messages.END, {"traceback": text, "abrupt": not finished, "exiting": exiting}))
+            self.capture.spool.await_collector()
+            self.live = False
+            if exiting or not finished:
+                self._on_failure()
+            else:
+                self.objects.forget_all()
+                self.capture.close()
+
+        self.implicitly(finish)

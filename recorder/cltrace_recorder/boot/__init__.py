@@ -1,0 +1,1 @@
+"""The folder that `cltrace record` puts on PYTHONPATH."""

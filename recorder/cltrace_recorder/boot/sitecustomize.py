@@ -1,0 +1,68 @@
+"""Starts cltrace's agent in any Python of a recorded process tree, once that imports pyopencl."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
+
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_OLDEST_PYTHON = 3, 9
+
+
+class _HookingLoader(ExtensionFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        """Hooks go in before pyopencl's own code copies the functions."""
+        super().exec_module(module)
+        try:
+            if sys.version_info < _OLDEST_PYTHON:
+                raise RuntimeError("it needs Python 3.9 or later")
+            from cltrace_recorder import agent
+
+            agent.start_from_environment(module)
+        except Exception as error:
+            print(f"cltrace: The program runs on without being recorded: {error}", file=sys.stderr)
+
+
+class _Finder:
+    """Also finds cltrace's own packages, which the program's environment need not have."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name == "cltrace":
+            return PathFinder.find_spec(name, [os.environ.get("CLTRACE_HOME", "")])
+        if name == "cltrace_recorder":
+            return PathFinder.find_spec(name, [os.path.dirname(os.path.dirname(_HERE))])
+        if name != "pyopencl._cl":
+            return None
+        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, others), None)
+        if spec and spec.origin:
+            spec.loader = _HookingLoader(name, spec.origin)
+        return spec
+
+
+def _finish() -> None:
+    agent = sys.modules.get("cltrace_recorder.agent")
+    if agent:
+        agent.stop(exiting=True)
+
+
+def _start() -> None:
+    sys.path[:] = [each for each in sys.path if os.path.abspath(each) != _HERE]
+    if "CLTRACE_RECORDING" in os.environ:
+        sys.meta_path.insert(0, _Finder())
+        atexit.register(_finish)  # the first to be registered runs last
+    # This module stands in the place of the environment's own, which must run too.
+    if PathFinder.find_spec("sitecustomize"):
+        del sys.modules["sitecustomize"]
+        __import__("sitecustomize")
+
+
+if __name__ == "sitecustomize":
+    _start()

@@ -1,0 +1,168 @@
+"""Writes a trace for each process that opens a spool, while they run."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cltrace.collect.assembler import Assembler
+from cltrace.capture.spool_paths import waiting_spools
+from cltrace.collect.inlet import Inlet
+from cltrace.collect.pieces import Pieces
+from cltrace.store.output import claim_unused, partial_path
+from cltrace.store.writer import TraceWriter
+from cltrace.text import byte_size
+
+_IDLE_SECONDS, _SCAN_SECONDS, _FLUSH_SECONDS = 0.001, 0.01, 0.25
+_DATA_SHARE = 0.9  # of a size cap; the rest is for the calls that follow
+_CLOSING_ROOM = 1 << 16
+
+EndingOf = Callable[[int], Mapping[str, Any] | None]
+
+
+@dataclass
+class Written:
+    path: Path
+    calls: int
+    problem: str | None  # why it is incomplete
+
+
+class _Recording:
+    def __init__(self, inlet: Inlet, path: Path, max_size: int | None) -> None:
+        self.inlet, self.path, self._max_size = inlet, path, max_size
+        # A trace that is there already stays until this one is whole.
+        self._working = partial_path(path) if path.exists() and path.stat().st_size else path
+        self.writer = TraceWriter(self._working, {"id": os.urandom(16).hex()})
+        self.assembler = Assembler(
+            inlet, self.writer, Pieces(self.writer, cap=max_size and int(max_size * _DATA_SHARE))
+        )
+        self.problem: str | None = None
+        self._flushed = time.monotonic()
+        self._noted_full = False
+
+    def step(self) -> bool:
+        worked = self.assembler.step()
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS or (worked and self._noted_full):
+            self.writer.flush()
+            self._flushed = time.monotonic()
+        if self._max_size and worked:
+            self._mind_the_cap(self._max_size)
+        return worked
+
+    def _mind_the_cap(self, cap: int) -> None:
+        pieces = self.assembler.pieces
+        pieces.full |= self.writer.size > cap * _DATA_SHARE
+        if pieces.full and not self._noted_full:
+            self._noted_full = True
+            message = f"the trace reached its cap of {byte_size(cap)}, so from about here it holds no memory contents"
+            self.writer.add("gaps", (self.assembler.last_index, "size-cap", message))
+        if self.writer.size > cap - _CLOSING_ROOM:
+            self.problem = f"it reached its cap of {byte_size(cap)}"
+
+    def finish(self, ended: Mapping[str, Any] | None) -> None:
+        """`ended` is how the process ended, where its parent knows."""
+        told = self.assembler.ending
+        if self.problem:
+            self.writer.add(
+                "header", {"lost": [f"the recording stopped because {self.problem}, so later calls are lost"]}
+            )
+        else:
+            self.assembler.rescue()
+        ending = {"exit": None, "signal": None, **(ended or {}), "abrupt": not told or told["abrupt"]}
+        if told and ending["exit"] != 0:
+            ending["traceback"] = told["traceback"]
+        if self.assembler.lost:
+            self.problem, ending["abrupt"] = self.assembler.lost[0], False
+        self.writer.add("header", {"ended": ending})
+        self.writer.close()
+        self._working.replace(self.path)
+
+    def give_up(self, error: Exception) -> None:
+        self.problem = getattr(error, "strerror", None) or f"the collector failed ({type(error).__name__}: {error})"
+        with suppress(OSError):
+            self.writer.abandon()
+            if self._working != self.path:
+                self.path = self._working.replace(claim_unused(self.path))
+
+
+class Collector:
+    """The first trace goes to `output`, or beside it if that exists and may not be replaced."""
+
+    def __init__(self, prefix: str, output: Path, replace: bool, max_size: int | None = None) -> None:
+        self._prefix, self._output, self._replace, self._max_size = prefix, output, replace, max_size
+        self._open: list[_Recording] = []
+        self._all: list[_Recording | Written] = []
+
+    def run(
+        self, ending_of: EndingOf, is_over: Callable[[], bool], impatient: Callable[[], bool] = bool
+    ) -> list[Written]:
+        """Until `is_over`, and every process that began a trace has ended it or the user is `impatient`.
+
+        `ending_of(pid)` is None while that may still be learned, and then what is known of the process's end.
+        """
+        scanned = 0.0
+        while True:
+            worked = any([self._step(each) for each in list(self._open)])  # noqa: C419
+            if time.monotonic() - scanned > _SCAN_SECONDS or (not worked and is_over()):
+                over, scanned = is_over(), time.monotonic()
+                self._attach()
+                for recording in list(self._open):
+                    if impatient() and recording.inlet.alive:
+                        recording.problem = "cltrace was told to stop while the process still ran"
+                    self._finish_if_ended(recording, ending_of)
+                if over and not self._open:
+                    return self.written()
+            if not worked:
+                time.sleep(_IDLE_SECONDS if self._open else _SCAN_SECONDS / 2)
+
+    def written(self) -> list[Written]:
+        return [
+            each if isinstance(each, Written) else Written(each.path, each.assembler.calls, each.problem)
+            for each in self._all
+        ]
+
+    def _attach(self) -> None:
+        for path in waiting_spools(self._prefix):
+            inlet = Inlet(path)
+            try:
+                output = self._output if self._replace and not self._all else claim_unused(self._output)
+                recording = _Recording(inlet, output, self._max_size)
+            except OSError as error:
+                inlet.close()
+                self._all.append(Written(self._output, 0, error.strerror))
+                continue
+            self._open.append(recording)
+            self._all.append(recording)
+
+    def _finish_if_ended(self, recording: _Recording, ending_of: EndingOf) -> None:
+        told = recording.assembler.ending
+        if recording.problem or (told and not told["exiting"]):
+            self._close(recording, None)
+        elif not recording.inlet.alive and not recording.inlet.has_more:
+            ended = ending_of(recording.inlet.pid)
+            if ended is not None:
+                self._close(recording, ended)
+
+    def _step(self, recording: _Recording) -> bool:
+        try:
+            return not recording.problem and recording.step()
+        except Exception as error:  # whatever goes wrong here, the program must run on
+            recording.give_up(error)
+            self._detach(recording)
+            return False
+
+    def _close(self, recording: _Recording, ended: Mapping[str, Any] | None) -> None:
+        try:
+            recording.finish(ended)
+        except Exception as error:
+            recording.give_up(error)
+        self._detach(recording)
+
+    def _detach(self, recording: _Recording) -> None:
+        self._open.remove(recording)
+        recording.inlet.close()

@@ -1,0 +1,99 @@
+"""Runs a command with the agent in every Python of its process tree, as if cltrace were not there."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import cltrace
+from cltrace.collect.ending import how_it_ended
+from cltrace.errors import CltraceError
+
+_FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
+_WITNESS_SECONDS = 0.05
+
+
+def default_name(command: Sequence[str]) -> Path:
+    """After the script, else the module, else the command."""
+    scripts = [word for word in command if word.endswith((".py", ".sh"))]
+    if "-m" in command[:-1] and (not scripts or command.index("-m") < command.index(scripts[0])):
+        scripts = [command[command.index("-m") + 1] + ".py"]
+    return Path(f"{Path((scripts or command)[0]).stem or 'trace'}.cltrace")
+
+
+def environment(settings: Mapping[str, Any]) -> dict[str, str]:
+    boot = str(Path(__file__).with_name("boot"))
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, (boot, os.environ.get("PYTHONPATH")))),
+        "CLTRACE_HOME": str(Path(cltrace.__file__).parents[1]),
+        "CLTRACE_RECORDING": json.dumps(settings),
+    }
+
+
+class Program:
+    """A signal to cltrace alone is passed on. One to the whole process group has reached the program already."""
+
+    def __init__(self, command: Sequence[str], settings: Mapping[str, Any]) -> None:
+        try:
+            self._process = subprocess.Popen(command, env=environment(settings), close_fds=False)
+        except OSError as error:
+            hint = f"Try: cltrace record python {command[0]}" if command[0].endswith(".py") else "Check its name."
+            raise CltraceError(f"Can't run {command[0]}: {error.strerror}. {hint}") from None
+        self.stop_waiting = False  # for processes that the command left behind
+        self._witness = self._new_witness()
+        for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._on_signal)
+
+    @staticmethod
+    def _new_witness() -> subprocess.Popen[bytes] | None:
+        """An idle process in the same group, which only a signal to the group ends."""
+        with suppress(OSError):
+            if os.name == "posix":
+                return subprocess.Popen(
+                    ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+                )
+        return None
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._process.returncode is not None:
+            self.stop_waiting = True
+        elif self._witness:
+            try:
+                self._witness.wait(_WITNESS_SECONDS)
+                self._witness = self._new_witness()
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.kill(self._process.pid, number)
+
+    def is_over(self) -> bool:
+        return self._process.poll() is not None
+
+    def ending_of(self, pid: int) -> Mapping[str, Any] | None:
+        if pid != self._process.pid:
+            return {}
+        code = self._process.poll()
+        return None if code is None else how_it_ended(code)
+
+    def exit_as_it_did(self) -> None:
+        if self._witness:
+            self._witness.communicate()
+        code = self._process.wait()
+        sys.stderr.flush()
+        if code < 0 and os.name == "posix":
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            with suppress(OSError):
+                signal.signal(-code, signal.SIG_DFL)
+            os.kill(os.getpid(), -code)
+        sys.exit(code if code >= 0 else 128 - code)
