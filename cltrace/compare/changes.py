@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -15,6 +16,7 @@ from cltrace.compare.results import Change, call_words
 from cltrace.model.call import Call
 from cltrace.model.describe import describe, describe_argument
 from cltrace.model.objects import Build
+from cltrace.model.shapes import DEVICE_PROPERTIES
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace.text import counted
@@ -22,6 +24,8 @@ from cltrace.text import counted
 _OBJECT_KINDS = ("queue", "memory", "context", "program", "kernel", "sampler")
 _IGNORED_KINDS = ("device", "devices", "programs", "memories", "event", "events", "array", "written", "blobs", "values")
 _PROGRAM_FACTS = ("command", "python", "pyopencl", "numpy", "system")
+_CACHE_BUSTER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;")  # new in every run
+_INCLUDE_FOLDER = re.compile(r"""(?<!\S)-I\s*("[^"]*"|\S+)""")
 _NAMED_CALLS = 4
 _LONGEST_DIFF = 20_000  # lines of source
 
@@ -77,25 +81,21 @@ def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[s
     def change(kind: str, name: str, ours: str, theirs: str) -> tuple[str, Change]:
         return name, Change(kind, f"{name} is {ours} in A, {theirs} in B", call, other)
 
-    for place, (name, kind) in enumerate(zip(call.function.params, call.function.kinds, strict=True)):
-        ours, theirs = call.args[name], other.args.get(name)
-        if kind in _IGNORED_KINDS or name in ("source", "platform") or _translated(kind, ours, ids) == theirs:
+    for name, kind in zip(call.function.params, call.function.kinds, strict=True):
+        if kind in _IGNORED_KINDS or name in ("source", "platform") or name not in other.args:
             continue
-        if name not in other.args or (name == "options" and _options(ours) == _options(other.args[name])):
-            continue
-        place -= call.function.kinds[:place].count("values")
-        yield change(
-            "options" if name == "options" else "argument",
-            name,
-            describe(call)[place].text,
-            describe(other)[place].text,
-        )
+        if name == "options":
+            one, two = (repr(_options(each.args[name])) for each in (call, other))
+            if one != two:
+                yield change("options", "the option string", one, two)
+        elif _translated(kind, call.args[name], ids) != other.args[name]:
+            one, two = (next(each.text for each in describe(side) if each.name == name) for side in (call, other))
+            yield change("argument", name, one, two)
     if call.category == "launch":
-        for one, two in zip(call.arguments, other.arguments, strict=False):
-            if _translated("value", one.raw, ids) != two.raw:
-                yield change(
-                    "argument", one.name, describe_argument(call, one).text, describe_argument(other, two).text
-                )
+        for first, second in zip(call.arguments, other.arguments, strict=False):
+            if _translated("value", first.raw, ids) != second.raw:
+                texts = describe_argument(call, first).text, describe_argument(other, second).text
+                yield change("argument", first.name, *texts)
     ours, theirs = _sources(call), _sources(other)
     for name in dict.fromkeys(chain(ours, theirs)):
         if ours.get(name) != theirs.get(name):
@@ -115,17 +115,16 @@ def _translated(kind: str, value: Any, ids: Mapping[int, int]) -> Any:
     return value
 
 
-def _options(options: str) -> list[str]:
+def _options(options: str) -> str:
     """Without include folders, which differ between machines. The included text is compared instead."""
-    words = options.replace("-I ", "-I").split()
-    return [word for word in words if not word.startswith("-I")]
+    return " ".join(_INCLUDE_FOLDER.sub("", options).split())
 
 
 def _sources(call: Call) -> dict[str, str]:
     for made in map(call.trace.objects.__getitem__, call.made) if call.category == "build" else ():
         if isinstance(made, Build):
             includes = {path.replace("\\", "/").rpartition("/")[2]: text for path, text in made.includes.items()}
-            return {"the source": made.program.source or "", **includes}
+            return {"the source": _CACHE_BUSTER.sub("", made.program.source or ""), **includes}
     return {}
 
 
@@ -154,7 +153,7 @@ def _in_devices(a: Trace, b: Trace) -> Iterator[Change]:
         ours, theirs = one.properties, two.properties
         lines = [
             f"{key}: {ours.get(key)} | {theirs.get(key)}"
-            for key in _differing(ours, theirs)
+            for key in sorted(_differing(ours, theirs), key=lambda key: key not in DEVICE_PROPERTIES)
             if "extensions" not in key and "with_version" not in key
         ]
         for name, only in ("A", one.extensions - two.extensions), ("B", two.extensions - one.extensions):

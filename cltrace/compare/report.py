@@ -172,7 +172,7 @@ def _changes(comparison: Comparison) -> Iterator[str]:
     for found in by_kind.values():
         for change in found[:_LISTED]:
             yield f"  {change.message}"
-            yield from _capped([f"    {line}" for line in change.detail.splitlines()], _LOG_LINES)
+            yield from _capped([f"    {line}" for line in change.detail.splitlines()])
         yield from _capped([""] * len(found))[_LISTED:]
 
 

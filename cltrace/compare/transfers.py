@@ -154,6 +154,7 @@ class _Transfer:
             if unequal(self._states[side].read(*span), self._expected[side].read(*span), unit).any():
                 got = "the host did not get what the buffer held" if self._to_host else "the data did not arrive"
                 notes.append(f"It is {name} that is at fault: there {got}.")
+                notes += _oversized(self._output.calls[side], name)
             sent, late = (host_data(self._output.calls[side], role) for role in (Role.SENT, Role.SENT_LATE))
             if sent and late and differ(sent, late):
                 notes.append(f"In {name}, the program changed the host array before this write was over.")
@@ -163,6 +164,16 @@ class _Transfer:
                 "these bytes as it got them. To read them, map with READ."
             )
         return notes
+
+
+def _oversized(call: Call, name: str) -> list[str]:
+    limit = call.device.properties.get("max_mem_alloc_size") if call.device else None
+    roots = (call.trace.objects.memory(each.memory).root for each in call.accesses)
+    return [
+        f"{root.name} has {root.size:,} bytes, and the device of {name} allows only {limit:,} in one allocation."
+        for root in roots
+        if limit and root.size > limit
+    ]
 
 
 def _overtaken(call: Call, received: Snapshot) -> bool:

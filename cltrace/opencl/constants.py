@@ -127,6 +127,8 @@ _FLAG_PREFIXES = {Mem: "CL_MEM_", Map: "CL_MAP_", QueueFlag: "CL_QUEUE_", Device
 
 def flag_names(kind: type[IntFlag], value: int) -> str:
     """`CL_MEM_READ_ONLY|CL_MEM_COPY_HOST_PTR`, with any unknown bits as a number."""
+    if kind is DeviceType and value == 0xFFFFFFFF:
+        return "CL_DEVICE_TYPE_ALL"
     names = [f"{_FLAG_PREFIXES[kind]}{flag.name}" for flag in kind if value & flag.value]
     unknown = value & ~sum(flag.value for flag in kind)
     return "|".join(names + [hex(unknown)] * bool(unknown)) or "0"
