@@ -26,8 +26,10 @@ HEAD_SIZE = _FIELDS.size + 8
 BIN_PREFIX = struct.Struct(">BI")  # msgpack's bin 32, so that chunks can be written and read in place
 
 MAX_FRAME = 64 << 20
+MAX_INFLATED_DATA = 4 << 20  # a whole frame is decompressed to read one chunk
 MAX_RATIO = 256  # of records, which stay in memory once read
 MAX_CONTAINERS = 1 << 19
+MAX_ITEMS = 1 << 22
 MAX_DEPTH = 32
 
 
@@ -61,19 +63,23 @@ def pack(value: Any) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     """Arrays come back as tuples. Refuses data that would take far more memory than it has bytes."""
-    left = MAX_CONTAINERS
+    left, items = MAX_CONTAINERS, 0
 
     def count(container: Any) -> Any:
-        nonlocal left
-        left -= 1
-        if left < 0:
-            raise ValueError(f"more than {MAX_CONTAINERS} containers")
+        nonlocal left, items
+        left, items = left - 1, items + len(container)
+        if left < 0 or items > MAX_ITEMS:
+            raise ValueError("too many values")
         return container
 
     def refuse(code: int, data: bytes) -> Any:
         raise ValueError("an extension type")
 
     try:
+        # Arrays are allocated at their stated length, so first see that their items are there.
+        walker = msgpack.Unpacker(max_buffer_size=len(packed) + 1)
+        walker.feed(packed)
+        walker.skip()
         return msgpack.unpackb(
             packed,
             use_list=False,
@@ -86,7 +92,7 @@ def unpack(packed: bytes) -> Any:
             unicode_errors="replace",
         )
     except (ValueError, TypeError, msgpack.UnpackException) as error:
-        raise malformed(f"records that can't be decoded ({str(error) or 'nested too deeply'})") from None
+        raise malformed(f"records that can't be decoded ({str(error) or 'cut short or nested too deeply'})") from None
 
 
 def check_depth(value: Any, depth: int = MAX_DEPTH) -> None:
@@ -144,6 +150,8 @@ class FrameFile:
             raise malformed(f"a frame over the limit of {MAX_FRAME >> 20} MiB")
         if frame.kind != DATA and frame.plain > MAX_RATIO * frame.stored:
             raise malformed(f"records compressed more than {MAX_RATIO} to 1")
+        if frame.kind == DATA and frame.flags & ZSTD and frame.plain > MAX_INFLATED_DATA:
+            raise malformed(f"compressed data over the limit of {MAX_INFLATED_DATA >> 20} MiB a frame")
         if frame.end > self.size:
             raise DamagedError(f"the file ends at byte {self.size:,}, inside a frame")
         return frame
