@@ -34,7 +34,7 @@ _DOCUMENT_STYLE = """
 a {{ color: {accent}; text-decoration: none; }}
 h3 {{ margin: 0 0 4px 0; }}
 h4 {{ margin: 12px 0 3px 0; }}
-p {{ margin: 0 0 4px 0; }}
+p {{ margin: 0 0 4px 0; }} p.apart {{ margin-top: 16px; }}
 td {{ padding: 1px 10px 1px 0; }}
 pre {{ margin: 0; white-space: pre-wrap; font-family: "{family}", monospace; }}
 .dim {{ color: {dim}; }} .bad {{ color: {bad}; }} .warn {{ color: {warn}; }} .good {{ color: {good}; }}
@@ -259,6 +259,7 @@ class Rows(QTableView):
         self.setProperty("framed", True)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerItem)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)

@@ -15,7 +15,7 @@ from cltrace.model.call import Call
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace_gui.models.interrupt import checkpoint
-from cltrace_gui.models.navigation import Navigation, Place, destination, opening_call
+from cltrace_gui.models.navigation import Navigation, Place, destination, opening_call, telling_pane, touched
 from cltrace_gui.models.subject import Subject, divergence_at, judged, subject_of
 from cltrace_gui.settings import Settings
 from cltrace_gui.workers import Worker
@@ -63,7 +63,7 @@ class Session(QObject):
 
     def start(self, index: int | None) -> None:
         call = self.trace.find(index) or opening_call(self.trace)
-        self.go(Place(call.index if call else None))
+        self.go(Place(call.index, pane=telling_pane(call)) if call else Place())
         self._steered = index is not None
 
     def check(self) -> None:
@@ -117,7 +117,7 @@ class Session(QObject):
 
     def show_divergence(self, divergence: Divergence) -> None:
         self._mode = None
-        pane = "Buffer" if divergence.memory else "Details"
+        pane = telling_pane(divergence.call)
         self.go(Place(divergence.call.index, cursor=divergence.offset, pane=pane))
 
     def step_divergence(self, by: int) -> None:
@@ -130,7 +130,7 @@ class Session(QObject):
     def show_finding(self, finding: Finding) -> None:
         if finding.call:
             self._mode = None
-            self.go(Place(finding.call.index, finding.memory))
+            self.go(Place(finding.call.index, finding.memory, pane=telling_pane(finding.call)))
 
     def set_comparison(self, comparison: Comparison | None, land: bool = True) -> None:
         # Views may still be reading the last replay, so it is the one before that which is closed.
@@ -159,8 +159,9 @@ class Session(QObject):
         self.findings = findings
         self.marks["finding"] = self._positions([each.call for each in findings if each.severity != "note"])
         self.found.emit()
-        if findings and findings[0].severity == "error" and not self._steered:
-            self.show_finding(findings[0])
+        top = findings[0] if findings and not self._steered else None
+        if top and top.call and top.severity == "error" and (touched(top.call) or self.trace.ended.exit):
+            self.show_finding(top)
 
     def _give_up_checks(self, message: str) -> None:
         self.noticed.emit(f"The checks could not finish. {message}", "warn")

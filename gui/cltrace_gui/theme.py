@@ -61,6 +61,7 @@ QFrame[tone="accent"] {{ background: {accent_wash}; border-left: 4px solid {acce
 QProgressBar {{ border: none; background: {line}; border-radius: 3px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 3px; }}
 QScrollBar {{ background: {base}; border: none; }}
+QAbstractScrollArea::corner {{ background: {base}; border: none; }}
 QScrollBar:vertical {{ width: 12px; }}
 QScrollBar:horizontal {{ height: 12px; }}
 QScrollBar::handle {{ background: {line}; border-radius: 4px; margin: 2px; }}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from cltrace.model.trace import Trace
@@ -23,6 +24,7 @@ from cltrace_gui.settings import Settings
 Area = Qt.DockWidgetArea
 _LAYOUT_VERSION = 1
 _WIDE = 1650  # pixels; a narrower window stacks the side panes in one column
+_LANES_IN_VIEW = 5
 _AFTER_FIRST_SCREEN_MS = 50
 
 
@@ -38,9 +40,9 @@ class Workspace(QWidget):
         self.source, self.buffer = SourcePane(session), BufferPane(session, self.jobs)
         self.overview, self.devices = OverviewPane(session), DevicesPane(session)
         self.centre = QTabWidget()
-        self._pages = {"Buffer": self.buffer, "Overview": self.overview, "Devices": self.devices}
-        for name, page in self._pages.items():
-            self.centre.addTab(page, name)
+        for name in "Buffer", "Overview", "Devices":
+            self.centre.addTab(getattr(self, name.lower()), name)
+        self._wide: bool | None = None
         self._frame = QMainWindow()
         self._frame.setWindowFlags(Qt.WindowType.Widget)
         self._frame.setContentsMargins(4, 2, 4, 4)
@@ -68,9 +70,7 @@ class Workspace(QWidget):
 
     def start(self, call: int | None) -> None:
         """Call this once the workspace has its size."""
-        self.reset_layout()
-        self._frame.restoreState(self.session.settings.get_bytes(self._layout_key), _LAYOUT_VERSION)
-        self._retitle()
+        self._load_layout()
         self.session.start(call)
         self.calls.table.setFocus()
         self._later.start()
@@ -89,7 +89,7 @@ class Workspace(QWidget):
         return self._later.isActive()
 
     def shut(self) -> None:
-        self.session.settings.set_bytes(self._layout_key, self._frame.saveState(_LAYOUT_VERSION))
+        self._save_layout()
         self._later.stop()
         self.jobs.cancel()
 
@@ -116,50 +116,74 @@ class Workspace(QWidget):
                 bar.setContentsMargins(*[0 if tabbed else 3] * 4)
                 bar.itemAt(0).widget().setVisible(not tabbed)  # type: ignore[union-attr]
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._wide is not None and self._wide != (self.width() >= _WIDE):
+            self._save_layout()
+            self._load_layout()
+
+    @property
+    def _layout_key(self) -> str:
+        return "wide_layout" if self._wide else "narrow_layout"
+
+    def _save_layout(self) -> None:
+        self.session.settings.set_bytes(self._layout_key, self._frame.saveState(_LAYOUT_VERSION))
+
+    def _load_layout(self) -> None:
+        self.reset_layout()
+        self._frame.restoreState(self.session.settings.get_bytes(self._layout_key), _LAYOUT_VERSION)
+        for name in "Calls", "Details":
+            self.docks[name].raise_()
+        self._retitle()
+
     def reset_layout(self) -> None:
-        frame, docks, wide = self._frame, self.docks, self.width() >= _WIDE
-        self._layout_key = "wide_layout" if wide else "narrow_layout"
+        """A wide window has three columns. A narrow one has two, and the source takes turns with the buffer."""
+        frame, docks = self._frame, self.docks
+        wide = self._wide = self.width() >= _WIDE
         for dock in docks.values():
             dock.setFloating(False)
             frame.removeDockWidget(dock)
+        if wide:
+            docks["Source"].setWidget(self.source)
+        elif self.centre.indexOf(self.source) < 0:
+            self.centre.insertTab(1, self.source, "Source")
+        docks["Source"].toggleViewAction().setVisible(wide)
         frame.setCorner(Qt.Corner.TopLeftCorner, Area.TopDockWidgetArea if wide else Area.LeftDockWidgetArea)
-        frame.addDockWidget(Area.TopDockWidgetArea, docks["Timeline"])
-        groups = [
-            ("Calls", "Buffers", "Findings"),
-            *([("Details", "History"), ("Source",)] if wide else [("Details", "Source", "History")]),
-        ]
-        for place, (first, *rest) in enumerate(groups):
-            frame.addDockWidget(Area.RightDockWidgetArea if wide and place else Area.LeftDockWidgetArea, docks[first])
+        side = Area.RightDockWidgetArea if wide else Area.LeftDockWidgetArea
+        groups: dict[tuple[str, ...], Area] = {
+            ("Timeline",): Area.TopDockWidgetArea,
+            ("Calls", "Buffers", "Findings"): Area.LeftDockWidgetArea,
+            ("Details", "History"): side,
+        }
+        if wide:
+            groups["Source",] = side
+        for (first, *rest), area in groups.items():
+            frame.addDockWidget(area, docks[first])
             for name in rest:
                 frame.tabifyDockWidget(docks[first], docks[name])
-        for dock in docks.values():
-            dock.show()
-        leaders = [docks[group[0]] for group in groups]
-        for dock in leaders:
-            dock.raise_()
-        em = self.fontMetrics().height()
+            for name in *rest, first:
+                docks[name].show()
+            docks[first].raise_()
+        timeline, *columns = (docks[group[0]] for group in groups)
+        line, trace = self.fontMetrics().height(), self.session.trace
         frame.resizeDocks(
-            leaders, [em * size for size in ((26, 33, 33) if wide else (27, 27))], Qt.Orientation.Horizontal
+            columns, [line * size for size in ((27, 36, 36) if wide else (28, 28))], Qt.Orientation.Horizontal
         )
-        frame.resizeDocks(leaders[-2:], [self.height() // 2] * 2, Qt.Orientation.Vertical)
-        lanes = min(
-            max(len(self.session.trace.threads), 1)
-            + len(self.session.trace.objects.ids("queue"))
-            + bool(self.session.trace.regions),
-            5,
-        )
-        frame.resizeDocks([docks["Timeline"]], [self.timeline.height_for(lanes)], Qt.Orientation.Vertical)
+        frame.resizeDocks(columns[-2:], [self.height() // 2] * 2, Qt.Orientation.Vertical)
+        lanes = max(len(trace.threads), 1) + len(trace.objects.ids("queue")) + bool(trace.regions)
+        frame.resizeDocks([timeline], [self.timeline.height_for(min(lanes, _LANES_IN_VIEW))], Qt.Orientation.Vertical)
 
     def bring_up(self, name: str) -> None:
-        if name in self._pages:
-            self.centre.setCurrentWidget(self._pages[name])
+        pane = getattr(self, name.lower())
+        if self.centre.indexOf(pane) >= 0:
+            self.centre.setCurrentWidget(pane)
         else:
             self.docks[name].show()
             self.docks[name].raise_()
 
     def _turn_page(self) -> None:
-        for page in self.overview, self.devices:
-            page.set_in_view(page is self.centre.currentWidget())
+        for page in self.overview, self.devices, self.source:
+            if self.centre.indexOf(page) >= 0:
+                page.set_in_view(page is self.centre.currentWidget())
 
     def _show_damage(self) -> None:
         session = self.session

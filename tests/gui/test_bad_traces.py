@@ -10,7 +10,7 @@ from cltrace.store.writer import TraceWriter
 from support.forging import Forgery, frames_of
 
 MARKUP = '<a href="evil">&amp;<img src=x><s>X</s></a>'
-TABS = "Buffers", "Findings", "Source", "History", "Table", "Hex", "Plot", "Image", "Overview", "Devices", "Buffer"
+TABS = "Buffers", "Findings", "History", "Table", "Hex", "Plot", "Image", "Source", "Overview", "Devices", "Buffer"
 
 
 def marked_up(path, output):

@@ -9,6 +9,7 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication
 from PySide6.QtTest import QTest
 
+from cltrace_gui.models.colours import LIGHT
 from cltrace_gui.record_dialog import RecordDialog
 from support.running import PROGRAMS
 
@@ -56,10 +57,10 @@ def test_the_selected_call_drives_details_source_and_buffer(user, gallery):
     editor = gallery.source.editor
     marked = editor.document().findBlockByNumber(editor.marked[0] - 1)
     assert marked.text().startswith("kernel void bump")
-    assert marked.layout().formats()[0].length == len("kernel")
+    keyword = marked.layout().formats()[0]
+    assert (keyword.length, keyword.format.foreground().color().name()) == (len("kernel"), LIGHT.keyword)
     assert "-DUNUSED=1" in gallery.source.build.toPlainText()
     user.select("CreateBuffer")
-    user.tab("Details")
     assert "CL_MEM_COPY_HOST_PTR" in gallery.details.page.toPlainText()
 
 
@@ -154,6 +155,16 @@ def test_theme_and_layout_are_remembered(user, gallery, recorded):
     assert brightness() < 60 and not space.timeline.isVisible()
     user.menu("Reset the layout")
     assert space.timeline.isVisible()
+
+
+def test_a_wide_window_shows_the_source_beside_the_buffer(user, gallery):
+    for size, together in ((1920, 1080), True), ((1366, 768), False), ((1920, 1080), True):
+        user.window.resize(*size)
+        user.wait()
+        user.select("weigh" if together else "ramp")
+        assert gallery.buffer.isVisible() and gallery.source.editor.isVisible() == together
+    editor = gallery.source.editor
+    assert "void weigh" in editor.document().findBlockByNumber(editor.marked[0] - 1).text()
 
 
 def test_every_view_fits_a_small_screen(user, gallery):

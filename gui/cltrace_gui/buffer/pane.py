@@ -14,9 +14,10 @@ from cltrace_gui.buffer.bars import FormatBar, VersionBar
 from cltrace_gui.buffer.cells import HexView, TableView
 from cltrace_gui.buffer.image import ImageView, save_picture
 from cltrace_gui.buffer.view import View
-from cltrace_gui.controls import STRETCH, Choice, Line, button, column, holding, label, row
+from cltrace_gui.controls import STRETCH, Choice, Line, RichLabel, button, column, holding, row
 from cltrace_gui.files import ask_where
 from cltrace_gui.jobs import Jobs
+from cltrace_gui.models.markup import styled
 from cltrace_gui.models.navigation import Place
 from cltrace_gui.models.pictures import Look
 from cltrace_gui.models.saving import save_side
@@ -47,7 +48,7 @@ class BufferPane(QWidget):
             self.tabs.setTabToolTip(self.tabs.addTab(name), f"Ctrl+{place + 1}")
         self.save = button("Save", None, "Save this buffer to a file")
         self.save.setMenu(QMenu(self.save))
-        self.message = label(look="dim", wrap=True)
+        self.message = RichLabel(session.follow)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.message)
@@ -58,7 +59,9 @@ class BufferPane(QWidget):
         )
         self.versions = VersionBar(session, lambda: session.loading or bool(self.view and self.view.busy))
         header = row(self.buffers, self.modes, self.format_button, STRETCH, self.tabs, self.save)
-        self._header, self._footer = holding(header), holding(row(self.readout, self.next_difference, self.versions))
+        footer = row(self.readout, self.next_difference, self.versions, spacing=12)
+        footer.setStretch(0, 1)
+        self._header, self._footer = holding(header), holding(footer)
         self._footer.setMinimumHeight(self.save.sizeHint().height())
         self.setLayout(column(self._header, self.format_bar, self._stack, self._footer))
         self.setContentsMargins(0, 4, 0, 0)
@@ -82,7 +85,7 @@ class BufferPane(QWidget):
             self._show()
 
     def _say(self, message: str) -> None:
-        self.message.setText(message)
+        self.message.say(styled("dim", message))
         self._stack.setCurrentWidget(self.message)
 
     def _show(self) -> None:

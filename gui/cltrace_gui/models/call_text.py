@@ -171,7 +171,7 @@ def finding_text(finding: Finding, full: bool = True) -> Html:
     repeats = styled("dim", f" ({counted(finding.count, 'call')})") if finding.count > 1 else None
     return joined(
         [
-            tag("p", title, repeats) if full else None,
+            tag("p", title, repeats, style_class="apart") if full else None,
             tag("p", with_links(finding.message, call)),
             tag("pre", link(f"object:{line.program}", f"line {line.line}"), f": {line.text.strip()}") if line else None,
             tag("p", tag("b", "Try: "), with_links(finding.fix, call)) if finding.fix else None,

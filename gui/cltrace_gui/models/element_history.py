@@ -47,7 +47,14 @@ class Changes:
             call = trace.find(snapshot.call)
             value = "not recorded" if data is None else value_text(np.frombuffer(data, layout.element)[0])
             cause = _NOT_BY_THE_CALL.get(snapshot.role) or (bar_text(call) if call else "")
-            cells = [link(f"buffer:{snapshot.call}:{memory.id}", str(snapshot.call)), cause, value]
+            cells = [
+                link(
+                    f"buffer:{snapshot.call}:{memory.id}",
+                    "before " * (snapshot.role in _NOT_BY_THE_CALL) + str(snapshot.call),
+                ),
+                cause,
+                value,
+            ]
             if (
                 comparison
                 and twin

@@ -119,7 +119,11 @@ def headline(
     device = joined([" on ", link("pane:Devices", _clipped(trace.devices[0].name))]) if trace.devices else None
     launches = counted(int(trace.calls.mask("launch").sum()), "launch", "launches")
     checked = "" if findings is None else "The checks found no fault in the trace itself. "
-    advice = f" {checked}Press Replay to see whether a device gets other results."
+    if findings:
+        checked = joined(
+            [checked.removesuffix(". "), ", only ", link("pane:Findings", counted(len(findings), "note")), ". "]
+        )
+    advice = joined([" ", checked, "Press Replay to see whether a device gets other results."])
     return Headline(
         "accent", joined([tag("b", f"{counted(len(trace.calls), 'call')} with {launches}"), device, ".", advice])
     )

@@ -89,6 +89,11 @@ def opening_call(trace: Trace) -> Call | None:
     return trace.calls[-1]
 
 
+def telling_pane(call: Call) -> str:
+    """The one that has the most to show of a call."""
+    return "Buffer" if touched(call) else "Source" if call.category in ("build", "launch") else "Overview"
+
+
 def destination(trace: Trace, here: Place, target: str) -> Place | None:
     """Where a link leads: `call:12`, `buffer:12:7`, `object:7` or `pane:Findings`."""
     kind, _, rest = target.partition(":")

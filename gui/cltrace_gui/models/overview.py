@@ -30,7 +30,7 @@ from cltrace_gui.models.markup import (
 )
 
 _LISTED = 50
-_BAR = 24
+_BAR = 60  # spaces, for the whole time
 _TONES = {"Errors": "bad", "In flight": "bad", "Incomplete": "bad", "Gaps": "warn", "Note": "warn"}
 _FIRST = ("name", "vendor", "driver_version", "version", "platform name", "platform version")
 _BYTES = re.compile(r"mem.*_size|buffer_size|parameter_size")
@@ -45,7 +45,7 @@ def _kernel_times(summary: Summary) -> Html | None:
             f"{launches:,}",
             duration(time) if time else "not known",
             f"{time / total:.0%}" * bool(time),
-            styled("bar", "\N{NO-BREAK SPACE}" * round(2 * _BAR * time / total)),
+            styled("bar", Html("&nbsp;" * round(_BAR * time / total))),
         )
         for name, launches, time in summary.kernels[:_LISTED]
     ]

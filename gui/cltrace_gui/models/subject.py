@@ -26,6 +26,7 @@ from cltrace.text import counted
 from cltrace_gui.models import formats
 from cltrace_gui.models.formats import Format, FormatError
 from cltrace_gui.models.interrupt import checkpoint
+from cltrace_gui.models.markup import joined, link
 from cltrace_gui.models.navigation import touched
 
 _JUDGED_AT_ONCE = 4 << 20
@@ -193,7 +194,8 @@ def subject_of(
 ) -> Subject:
     """A call that touches no memory keeps the `previous` buffer in view."""
     trace, ids, divergence = call.trace, touched(call), divergence_at(comparison, call)
-    identity = picked or (_default_memory(call, divergence, ids) if ids else previous.memory.id if previous else None)
+    kept = previous.memory if previous and not trace.history.state(previous.memory, call.index).blank else None
+    identity = picked or (_default_memory(call, divergence, ids) if ids else kept.id if kept else None)
     if not identity:
         raise NotRecordedError(
             f"{call.name} {'touches no memory' if call.ok else 'failed'}. Select a launch or a transfer."
@@ -256,5 +258,6 @@ def why_blank(subject: Subject) -> str | None:
     if not len(versions):
         return f"The trace holds no contents of {name}: nothing wrote it, or it was recorded without snapshots."
     if versions[0] >= index:
-        return f"{name} holds nothing yet. It is first written by call {versions[0]}."
+        first = link(f"buffer:{versions[0]}:{subject.memory.id}", f"call {versions[0]}")
+        return joined([f"{name} holds nothing yet. It is first written by ", first, "."])
     return f"The trace holds no contents of {name} at this call. The recording left out that snapshot."

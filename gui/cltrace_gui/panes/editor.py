@@ -34,11 +34,11 @@ class _Highlighter(QSyntaxHighlighter):
         start = 0
         if self.previousBlockState() == _IN_COMMENT:
             start = text.find("*/") + 2 if "*/" in text else len(text)
-            self.setFormat(0, start, theme.current.dim)
+            self.setFormat(0, start, QColor(theme.current.dim))
         still = self.previousBlockState() == _IN_COMMENT and "*/" not in text
         if "/*" in text or self.currentBlock().blockNumber() in self.seen:
             for token in _TOKENS.finditer(text, start, _LONGEST_LINE):
-                self.setFormat(token.start(), len(token[0]), getattr(theme.current, token.lastgroup or "text"))
+                self.setFormat(token.start(), len(token[0]), QColor(getattr(theme.current, token.lastgroup or "text")))
                 still = token[0].startswith("/*") and not token[0].endswith("*/") and len(text) <= _LONGEST_LINE
         self.setCurrentBlockState(int(still))
 

@@ -83,12 +83,16 @@ class FindingsPane(PagePane):
             scope = "; ".join([f"Tried a replay on {diagnosis.device.name}", *diagnosis.experiments]) + "."
 
         def write() -> Html:
-            listed = [joined([finding_text(each), Html("<hr>")]) for each in findings[:_MOST_FINDINGS]]
+            listed = [finding_text(each) for each in findings[:_MOST_FINDINGS]]
             more = f"cltrace check lists all {len(findings):,}. " * (len(findings) > _MOST_FINDINGS)
             missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)
             left = section("Not reached", *(tag("p", with_links(each)) for each in missed))
             return joined(
-                [*(listed or [tag("p", tag("b", "No findings."))]), tag("p", styled("dim", more, scope)), left]
+                [
+                    *(listed or [tag("p", tag("b", "No findings."))]),
+                    tag("p", styled("dim", more, scope), style_class="apart"),
+                    left,
+                ]
             )
 
         return write

@@ -130,6 +130,7 @@ class SourcePane(QWidget):
                 {"group": "the driver's choice", "options": "none"}.get(str(knob.what), "")
             )
             entry.setText(self.draft.typed.get(knob, knob.recorded))
+            entry.setCursorPosition(0)
             entry.textEdited.connect(partial(self._keep_knob, knob))
             form.addRow(label(printable(knob.name[:24]).replace("&", ""), "dim"), entry)
         self._form.setWidget(holding(form))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPainterPath, QPen
+from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPen
 
 from cltrace.errors import TraceError
 from cltrace.model.call import Call
@@ -189,20 +189,25 @@ class Scene:
         pixels[[bar.right - 1 for bar in bars(shown, 4)]] = 0
         strip = QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32_Premultiplied)
         painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
-        runs = bars(shown, 1) if lane.kind == "queue" else bars(shown, self._labelled)
+        runs, used = bars(shown, 1 if lane.kind == "queue" else self._labelled), 0
         for bar, following in zip(runs, [*(each.left for each in runs[1:]), self.width], strict=False):
-            self._name_bar(painter, lane, bar, following - bar.right if lane.kind == "queue" else 0, top)
+            gaps = [(bar.right, following), (used, bar.left)] if lane.kind == "queue" else []
+            used = max(bar.right, self._name_bar(painter, lane, bar, gaps, top))
 
-    def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, free: int, top: int) -> None:
-        """Inside the bar, or in the `free` pixels after it if more of the name fits there."""
-        inside = bar.right - bar.left
-        if max(inside, free) >= self._labelled:
-            text = self._label(lane, bar.item)
-            beside = free > inside and self._metrics.horizontalAdvance(text) + 6 > inside
-            left, room = (bar.right, free) if beside else (bar.left, inside)
-            self.labels.append(self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, room - 6))
-            painter.setPen(theme.current.text if beside else ON_BARS)
-            painter.drawText(self.gutter + left + 3, top, room - 4, self._lane_height - 4, _MIDDLE, self.labels[-1])
+    def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, gaps: list[tuple[int, int]], top: int) -> int:
+        """Inside the bar, or in a gap beside it if more of the name fits there. Gives where the name ends."""
+        rooms = [(bar.left, bar.right), *gaps]
+        if max(right - left for left, right in rooms) < self._labelled:
+            return 0
+        text = self._label(lane, bar.item)
+        wanted = self._metrics.horizontalAdvance(text) + 7
+        left, right = max(rooms, key=lambda room: min(room[1] - room[0], wanted))
+        width = min(right - left, wanted)
+        self.labels.append(self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 5))
+        painter.setPen(ON_BARS if left == bar.left else theme.current.text)
+        left = right - width if left < bar.left else left
+        painter.drawText(self.gutter + left + 3, top, width - 3, self._lane_height - 4, _MIDDLE, self.labels[-1])
+        return left + width
 
     def _label(self, lane: Lane, item: int) -> str:
         trace = self.lanes.trace
@@ -226,13 +231,14 @@ class Scene:
         if len(boxes) > 1 and not self.lanes.steps:
             painter.drawLine(boxes[0].bottomLeft(), boxes[1].topLeft())
         for spot in self._waits:
+            # Along the edge of the lane, where it crosses no name.
             source, target = self._box(*spot), boxes[-1]
-            start, end = QPointF(source.right() - 3, source.center().y()), QPointF(target.left(), target.center().y())
-            lift = self._lane_height * (spot[0] == self._selected[-1][0])
-            path = QPainterPath(start)
-            path.cubicTo(start + QPointF(24, -lift), end - QPointF(24, lift / 2), end)
-            painter.drawPath(path)
-            painter.drawLines([QLineF(end, end + QPointF(-6, side)) for side in (-4, 4)])
+            start = QPointF(source.right() - 2, source.center().y())
+            end = QPointF(target.left() - 1, target.top() if spot[0] <= self._selected[-1][0] else target.bottom())
+            back = -6 if start.x() <= end.x() else 6
+            painter.drawPolyline([start, QPointF(start.x(), end.y()), end])
+            painter.drawLines([QLineF(end, end + QPointF(back, side)) for side in (-4, 4)])
+            painter.drawEllipse(start, 1.5, 1.5)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _paint_errors(self, painter: QPainter, errors: Dots) -> None:
