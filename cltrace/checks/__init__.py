@@ -77,5 +77,10 @@ def apply_rules(survey: Survey, progress: Progress | None = None) -> list[Findin
 def fit(survey: Survey, target: Target) -> Iterator[Finding]:
     for rule in DEVICE_RULES:
         for finding in rule(survey, target):
-            device = target.device_for(finding.call) if finding.call else None
-            yield replace(finding, device=device.name if device else None)
+            call = finding.call
+            device = target.device_for(call) if call else None
+            if call and survey.is_probe(call):
+                message = f"{finding.message} The program seems to be trying out what the device can do."
+                yield replace(finding, device=device.name if device else None, severity="warning", message=message)
+            else:
+                yield replace(finding, device=device.name if device else None)

@@ -80,6 +80,18 @@ class Survey:
         """The indices of commands whose snapshots may show another command's work."""
         return self._hazards[1]
 
+    def is_probe(self, call: Call) -> bool:
+        """Whether the program got by on the device without it: as when it tries a format, or tunes a group size."""
+        if call.name == "clCreateImage" and call.made:
+            return not any(self.uses_after(self.trace.objects.memory(call.made[0]), call))
+        if not call.status or call.name in ("clCreateBuffer", "clCreateSubBuffer"):
+            return False
+        name = call.kernel.name if call.kernel else None
+        return any(
+            first.ok and last > call.index and first.kernel and name in (None, first.kernel.name)
+            for first, last, _ in self.launches
+        )
+
     def uses_before(self, memory: Memory, call: Call) -> Iterator[Call]:
         """The calls that touched its allocation, latest first."""
         indices = self.trace.history.uses(memory).calls

@@ -28,9 +28,12 @@ def aliases(survey: Survey) -> Iterator[Finding]:
     for call, _, times in survey.launches:
         for source, target in aliased_pairs(call):
             loads, stores = usage(call, source).loads, usage(call, target).stores
+            shift = source.memory.extent.origin - target.memory.extent.origin if source.memory and target.memory else 0
+            others = loads if shift else loads - stores
             # Two pointers into one SVM allocation may well be to parts that don't meet.
-            if stores and loads - stores and (source.raw == target.raw or source.kind == "memory"):
-                evidence = f"The kernel reads {source.name}{min(loads - stores)} and writes {target.name}{min(stores)}."
+            if stores and others and (source.raw == target.raw or source.kind == "memory"):
+                evidence = f"They start {abs(shift):,} bytes apart. " * bool(shift)
+                evidence += f"The kernel reads {source.name}{min(others)} and writes {target.name}{min(stores)}."
                 yield describe(call, source, target, "warning", evidence, times)
 
 

@@ -28,13 +28,15 @@ def failed_calls(survey: Survey) -> Iterator[Finding]:
     trace = survey.trace
     calls, ended = trace.calls, trace.ended
     working = np.flatnonzero(~calls.mask("release", "wait", "unmap", "clFlush") & ~calls.failed)
-    positions = np.flatnonzero(calls.failed & ~calls.mask("query"))
+    positions = np.flatnonzero(calls.failed)
     marks = np.column_stack([column[positions] for column in (calls.stack, calls.function, calls.status)])
     _, firsts, counts = np.unique(marks, return_index=True, return_counts=True, axis=0)
     for position, count in zip(positions[firsts].tolist(), counts.tolist(), strict=True):
         call = calls[position]
         later = len(working) - int(working.searchsorted(position))
         if later or ended.exit == 0:
+            if call.category == "query":  # a platform with no device of the wanted type
+                continue
             went_on = f"made {later:,} more calls" if later > 1 else "went on" if later else "exited with status 0"
             message = f"{failure(call)}, and the program {went_on}."
             fix = "Report the error where it is caught: a silent fallback hides it."
