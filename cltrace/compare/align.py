@@ -43,7 +43,9 @@ def _outlines(trace: Trace, tokens: dict[Any, int]) -> Column:
     numbers = []
     for key in keys.tolist():
         kernel, function = divmod(key, len(calls.functions))
-        token = calls.functions[function].name, kernel and trace.objects.kernel(kernel).name
+        # Whether a program comes from a cache says nothing about it.
+        name = calls.functions[function].name.replace("WithBinary", "WithSource")
+        token = name, kernel and trace.objects.kernel(kernel).name
         numbers.append(tokens.setdefault(token, len(tokens)))
     return np.array(numbers, np.int64)[members]
 

@@ -21,8 +21,22 @@ from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace.text import counted
 
-_OBJECT_KINDS = ("queue", "memory", "context", "program", "kernel", "sampler")
-_IGNORED_KINDS = ("device", "devices", "programs", "memories", "event", "events", "array", "written", "blobs", "values")
+_OBJECT_KINDS = ("queue", "memory", "sampler")
+_IGNORED_KINDS = (
+    "context",
+    "program",
+    "kernel",
+    "device",
+    "devices",
+    "programs",
+    "memories",
+    "event",
+    "events",
+    "array",
+    "written",
+    "blobs",
+    "values",
+)
 _PROGRAM_FACTS = ("command", "python", "pyopencl", "numpy", "system")
 _CACHE_BUSTER = re.compile(r"\n\n__constant int pyopencl_defeat_cache_\w+ = 0;")  # new in every run
 _INCLUDE_FOLDER = re.compile(r"""(?<!\S)-I\s*("[^"]*"|\S+)""")
@@ -44,7 +58,7 @@ def changes(a: Trace, b: Trace, alignment: Alignment) -> list[Change]:
 
 def _runs(kind: str, trace: Trace, positions: Column) -> Iterator[Change]:
     """Each stretch of calls that only one trace has."""
-    minor = trace.calls.mask("release", "argument")
+    minor = trace.calls.mask("release", "argument", "query")
     positions = positions[~minor[positions]]
     ranks = np.cumsum(~minor)[positions]
     for run in np.split(positions, np.flatnonzero(np.diff(ranks) > 1) + 1) if len(positions) else ():
@@ -56,7 +70,7 @@ def _runs(kind: str, trace: Trace, positions: Column) -> Iterator[Change]:
 
 def _in_calls(a: Trace, b: Trace, alignment: Alignment) -> Iterator[Change]:
     """A change that repeats, such as one argument of one kernel, is listed once."""
-    ours = np.flatnonzero((alignment.partners >= 0) & ~a.calls.mask("argument", "wait"))
+    ours = np.flatnonzero((alignment.partners >= 0) & ~a.calls.mask("argument", "wait", "query"))
     theirs = alignment.partners[ours]
     left, right = (
         np.unique(each, return_inverse=True)[1] for each in (a.calls.signatures[ours], b.calls.signatures[theirs])

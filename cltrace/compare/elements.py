@@ -52,6 +52,7 @@ class Difference:
     last: int = 0
     error: float = 0.0  # the largest |a - b| / (|a| + typical size); 1 for a wrong integer, infinite for NaN
     largest: float = 0.0  # the largest finite |a - b| beyond tolerance
+    gap: float = 0.0  # the largest finite |a - b| of floats, within tolerance or not
     typical: float = 0.0
     samples: list[Sample] = field(default_factory=list)
     traits: Counter[tuple[str, int]] = field(default_factory=Counter)  # (zero, nan, infinite or stale; side)
@@ -241,12 +242,15 @@ def _judge_floats(
     sizes, gaps = np.abs(a), np.abs(a - b)
     floor = max(rms * scale.typical, scale.noise if rms else 0) + tolerance.atol
     far = gaps > rtol * sizes + floor
-    if not math.isfinite(gaps.max()):
+    widest = float(gaps.max())
+    if not math.isfinite(widest):
         odd = ~np.isfinite(gaps)
         some &= ~(np.isnan(a) & np.isnan(b))  # devices choose a NaN's sign and payload freely
         far = np.where(odd, some, far)
         gaps[odd], sizes[odd] = 0, 1
         difference.error = math.inf if (odd & some).any() else difference.error
+        widest = float(gaps.max())
+    difference.gap = max(difference.gap, widest)
     if tolerance.exact:
         far = some
     elif far.any():  # a device may flush subnormal numbers to zero

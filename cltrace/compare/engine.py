@@ -17,7 +17,7 @@ from cltrace.compare.reruns import Rerunner, StoredReruns
 from cltrace.compare.results import Comparison, Divergence, Outcome, replays
 from cltrace.compare.rulings import Court, Origin, Output, Ruling
 from cltrace.compare.tolerance import Tolerance
-from cltrace.compare.transfers import rule_transfer
+from cltrace.compare.transfers import rule_resized, rule_transfer
 from cltrace.model import trace as traces
 from cltrace.model.call import Call
 from cltrace.model.trace import Trace
@@ -152,6 +152,7 @@ class _Engine:
         failures |= (
             made & a.completed & self._theirs(b.completed) & ((a.execution < 0) != self._theirs(b.execution < 0))
         )
+        failures &= ~a.mask("query")  # machines have different devices
         failures &= self._scope | (self._a.calls.mask("build", "setup") & (partners >= 0))
         failures |= (
             np.isin(a.indices, list(self._deaths[0]))
@@ -223,25 +224,12 @@ class _Engine:
         return found[0] if found else None
 
     def _rule(self, outputs: list[Output]) -> list[Ruling]:
-        resized = [self._resized(each) for each in outputs]
-        if any(resized):
-            return [each or Ruling(Outcome.NOT_COMPARED) for each in resized]
+        alike = [each for each in outputs if each.snapshots[0].size == each.snapshots[1].size]
         if outputs[0].calls[0].category == "launch":
-            return LaunchJudge(self._court, outputs[0].calls).rule(outputs)
-        return [rule_transfer(self._court, each) for each in outputs]
-
-    def _resized(self, output: Output) -> Ruling | None:
-        (ours, theirs), names, call = output.snapshots, self._court.names, output.calls[0]
-        if ours.size == theirs.size:
-            return None
-        origin = self._court.origin(output.memory)
-        if origin and origin.outcome == Outcome.WRONG:
-            return Ruling(Outcome.NOT_COMPARED, remark=f"its sizes differ since call {origin.since}")
-        self._court.mark(output.memory, Origin(Outcome.WRONG, call.index, 1.0))
-        message = f"it has {ours.size:,} bytes in {names[0]} and {theirs.size:,} in {names[1]}"
-        arg = call.kernel.parameter_name(ours.slot) if call.kernel else None
-        divergence = Divergence(*output.calls, "data", message, output.memory, arg, offset=min(ours.size, theirs.size))
-        return Ruling(Outcome.WRONG, 1.0, divergence=divergence)
+            rulings = iter(LaunchJudge(self._court, outputs[0].calls).rule(alike))
+        else:
+            rulings = (rule_transfer(self._court, each) for each in alike)
+        return [next(rulings) if each in alike else rule_resized(self._court, each) for each in outputs]
 
     def _tally(self, last: int) -> None:
         """Counts the snapshots of the calls before position `last`."""
@@ -256,7 +244,11 @@ class _Engine:
         counts.not_compared += self._unseen(last) + self._only_in_b * (last == len(a.calls))
         for trace, name in zip((a, self._b), result.names, strict=True):
             result.doubts[:0] = [f"{name} is incomplete: {each}" for each in trace.damage]
-        if not counts.compared:
+        endings = [[trace.header.get("ended", {}).get(key) for key in ("exit", "signal")] for trace in (a, self._b)]
+        unpaired = self._only_in_b or (self._partners[self._positions] < 0).any()
+        if not self._alignment.related and unpaired and endings[0] != endings[1] and not result.divergences:
+            result.doubts.append("the two runs ended differently, and one lacks commands of the other")
+        if not counts.compared and not result.divergences:
             bare = a.header.get("recorder", {}).get("snapshots") == "none"
             why = "; it was recorded with --snapshots none" if bare else ""
             result.doubts.append(f"there was no output in both traces to compare{why}")

@@ -37,7 +37,7 @@ class LaunchJudge:
         inherited = self._inherited
         for output, ruling in zip(outputs, rulings, strict=True):
             if ruling.outcome > Outcome.IDENTICAL or differ(output.before[0], state_of(output.snapshots[0])):
-                own = Origin(max(ruling.outcome, Outcome.ROUNDING), self._call.index, ruling.error)
+                own = Origin(max(ruling.outcome, Outcome.ROUNDING), self._call.index, ruling.error, ruling.gap)
                 memory = output.memory
                 fresh = bool(memory and memory not in self._inputs_apart and memory.size == memory.root.size)
                 # Rounding has no lasting cause: only its latest size matters.
@@ -164,7 +164,7 @@ class LaunchJudge:
             return (
                 f"Nothing had written {memory.name}, and its leftovers differed. That matters if the kernel reads it."
             )
-        return f"{memory.name} already differed, in bytes that no recorded command wrote, so the cause may lie there."
+        return f"{memory.name} already differed, in bytes that no compared command wrote, so the cause may lie there."
 
     def _blame(
         self,

@@ -131,7 +131,7 @@ def _launch_words(call: Call) -> str:
 def _qualifications(comparison: Comparison) -> Iterator[str]:
     """What the counts in the verdict stand for."""
     calls, outcomes = comparison.a.calls, comparison.outcomes
-    yield from (f"Inconclusive: {each}." for each in comparison.doubts[not comparison.divergences :][:_LISTED])
+    yield from (f"Also, {each}." for each in comparison.doubts[not comparison.divergences :][:_LISTED])
     for outcome, title in (Outcome.ROUNDING, "Rounding"), (Outcome.DRIFT, "Drift"):
         places = np.flatnonzero(outcomes == outcome)
         if len(places):
@@ -170,9 +170,9 @@ def _changes(comparison: Comparison) -> Iterator[str]:
     for change in comparison.changes:
         by_kind[change.kind].append(change)
     for found in by_kind.values():
-        for change in found[:_LISTED]:
+        for place, change in enumerate(found[:_LISTED]):
             yield f"  {change.message}"
-            yield from _capped([f"    {line}" for line in change.detail.splitlines()])
+            yield from _capped([f"    {line}" for line in change.detail.splitlines() if place < _IN_FULL])
         yield from _capped([""] * len(found))[_LISTED:]
 
 
@@ -194,6 +194,11 @@ def by_kernel(comparison: Comparison) -> dict[str, Counter[Outcome]]:
     return dict(found)
 
 
+def _cell(comparison: Comparison, counts: Counter[Outcome] | None) -> str:
+    gravest_first = sorted((counts or {}).items(), reverse=True)
+    return ", ".join(f"{count:,} {comparison.label(outcome)}" for outcome, count in gravest_first) or "-"
+
+
 def table(comparisons: Sequence[Comparison]) -> str:
     """Commands by kernel, with a column for each device."""
     tallies = [by_kernel(each) for each in comparisons]
@@ -203,9 +208,6 @@ def table(comparisons: Sequence[Comparison]) -> str:
         ("kernel or command", *(device.name[:40] if device else "no device" for device in devices)),
     ]
     for name in dict.fromkeys(name for tally in tallies for name in tally):
-        cells = (sorted(tally.get(name, {}).items(), reverse=True) for tally in tallies)
-        rows.append(
-            (name, *(", ".join(f"{count:,} {outcome.label}" for outcome, count in cell) or "-" for cell in cells))
-        )
+        rows.append((name, *(_cell(each, tally.get(name)) for each, tally in zip(comparisons, tallies, strict=True))))
     rows.append(("verdict", *(each.verdict for each in comparisons)))
     return "\n".join(columns(rows))

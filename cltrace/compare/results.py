@@ -36,7 +36,7 @@ class Outcome(IntEnum):
 
     @property
     def label(self) -> str:
-        return "not replayable" if self is Outcome.NOT_COMPARED else self.name.lower()
+        return self.name.lower().replace("_", " ")
 
 
 @dataclass
@@ -183,6 +183,9 @@ class Comparison:
         found = self.b.objects.get(self.memories.get(memory.id, memory.id))
         return found if isinstance(found, Memory) else None
 
+    def label(self, outcome: Outcome) -> str:
+        return "not replayable" if outcome == Outcome.NOT_COMPARED and replays(self.b, self.a) else outcome.label
+
     def remark(self, call: Call | int) -> str | None:
         """Why it is nondeterministic or was not compared."""
         call = self._own(call)
@@ -244,7 +247,7 @@ class Comparison:
         }
 
     def _command_json(self, call: Call) -> dict[str, Any]:
-        outcome, remark = self.outcome(call).label, self.remark(call)
+        outcome, remark = self.label(self.outcome(call)), self.remark(call)
         return {**call.place(), "outcome": outcome, "error": self.error(call), "message": remark}
 
 

@@ -24,7 +24,7 @@ from cltrace.opencl.constants import CHANNEL_TYPES
 _NORMALISED = {number for number, name in CHANNEL_TYPES.items() if "NORM_INT" in name and "101010" not in name}
 
 
-@dataclass
+@dataclass(eq=False)
 class Output:
     """One snapshot of one command, in each trace."""
 
@@ -73,6 +73,7 @@ class Ruling(NamedTuple):
     remark: str = ""
     divergence: Divergence | None = None
     doubt: str = ""
+    gap: float = 0.0
 
 
 class Origin(NamedTuple):
@@ -81,6 +82,7 @@ class Origin(NamedTuple):
     outcome: Outcome
     since: int
     error: float
+    gap: float = 0.0  # absolute, where `error` is relative
 
 
 def worst(origins: Iterable[Origin | None]) -> Origin | None:
@@ -88,7 +90,7 @@ def worst(origins: Iterable[Origin | None]) -> Origin | None:
     if not found:
         return None
     gravest = max(found, key=lambda each: (each.outcome, -each.since))
-    return gravest._replace(error=max(each.error for each in found))
+    return gravest._replace(error=max(each.error for each in found), gap=max(each.gap for each in found))
 
 
 @dataclass
@@ -97,7 +99,7 @@ class Court:
     names: tuple[str, str]
     rerunner: Rerunner | None
     shared_host: bool  # a replay sends the recording's host data, whatever it received
-    origins: dict[int, Origin] = field(default_factory=dict)  # by allocation in the first trace; 0 is the host
+    origins: dict[int, Origin | None] = field(default_factory=dict)  # by allocation in the first trace; 0 is the host
 
     def origin(self, memory: Memory | None) -> Origin | None:
         return self.origins.get(memory.extent.root if memory else 0)
@@ -105,8 +107,7 @@ class Court:
     def mark(self, memory: Memory | None, origin: Origin | None, *, fresh: bool = False) -> None:
         """`fresh`: nothing of an earlier difference is left in it."""
         merged = worst([origin, None if fresh else self.origin(memory)])
-        if merged:
-            self.origins[memory.extent.root if memory else 0] = merged
+        self.origins[memory.extent.root if memory else 0] = merged
 
     def convict(
         self,
@@ -154,4 +155,4 @@ def _shape(output: Output, difference: Difference) -> tuple[int, ...]:
 
 def agreed(difference: Difference) -> Ruling:
     """For a difference with nothing beyond tolerance."""
-    return Ruling(Outcome.ROUNDING if difference.unequal else Outcome.IDENTICAL, difference.error)
+    return Ruling(Outcome.ROUNDING if difference.unequal else Outcome.IDENTICAL, difference.error, gap=difference.gap)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from cltrace.compare import races
 from cltrace.compare.elements import Difference, Mask, Span, any_lane, unequal
 from cltrace.compare.expected import expected, host_data, laid
 from cltrace.compare.invalidated import InvalidatedMap
-from cltrace.compare.results import Outcome, call_words
+from cltrace.compare.results import Divergence, Outcome, call_words
 from cltrace.compare.rulings import Court, Origin, Output, Ruling, agreed
 from cltrace.compare.sources import departures, differ, judge_states, state_of
 from cltrace.compare.tolerance import Tolerance
@@ -30,10 +32,29 @@ def rule_transfer(court: Court, output: Output) -> Ruling:
         inherited = _inherited(court, output)
         ruling = _Transfer(court, output).rule(inherited)
     target = None if role == Role.RECEIVED else output.memory
-    court.mark(target, inherited)
+    replaced = bool(target and call.category != "unmap") and any(
+        each.writes and each.box.size == call.trace.objects.memory(each.memory).root.size for each in call.accesses
+    )
+    court.mark(target, inherited, fresh=replaced)
     if ruling.outcome > Outcome.IDENTICAL:
-        court.mark(target, Origin(ruling.outcome, call.index, ruling.error))
+        court.mark(target, Origin(ruling.outcome, call.index, ruling.error, ruling.gap))
     return ruling
+
+
+def rule_resized(court: Court, output: Output) -> Ruling:
+    """Libraries fit scratch buffers to the device, so only what the host sends or gets must keep its size."""
+    ours, theirs = output.snapshots
+    message = f"{ours.size:,} bytes in {court.names[0]} and {theirs.size:,} in {court.names[1]}"
+    origin = court.origin(output.memory)
+    if ours.role == Role.AFTER or (origin and origin.outcome == Outcome.WRONG):
+        return Ruling(Outcome.NOT_COMPARED, remark=f"{output.memory.name if output.memory else 'it'} has {message}")
+    court.mark(output.memory, Origin(Outcome.WRONG, ours.call, 1.0))
+    offset = ours.offset + min(ours.size, theirs.size)
+    return Ruling(
+        Outcome.WRONG,
+        1.0,
+        divergence=Divergence(*output.calls, "data", f"it moves {message}", output.memory, offset=offset),
+    )
 
 
 def _source(call: Call) -> Memory | None:
@@ -121,7 +142,9 @@ class _Transfer:
         if not difference.count:
             if self._maps:
                 return Ruling(Outcome.NONE)
-            return agreed(difference) if difference.unequal else self._faithful(inherited)
+            return (
+                agreed(difference) if difference.unequal else self._unexplained(inherited) or self._faithful(inherited)
+            )
         if other := races.racer(self._output.calls[0]) or races.racer(self._output.calls[1]):
             difference = self._judge(self._court.tolerance)
             remark = f"nothing orders {call_words(other)}, against the other commands on its memory"
@@ -136,12 +159,48 @@ class _Transfer:
             return self._faithful(inherited)
         return self._court.convict(self._output, difference, self._states, self._before, self._notes(difference))
 
+    def _unexplained(self, inherited: Origin | None) -> Ruling | None:
+        """Separate runs can differ by way of calls that only one has, or that take other arguments."""
+        moves_host_data = not _source(self._call) and self._call.category != "fill"
+        if self._court.shared_host or moves_host_data or (inherited and inherited.outcome > Outcome.ROUNDING):
+            return None
+        for narrow in None, self._written:  # finding what was never written takes long
+            difference = judge_states(
+                *self._states,
+                self._dtype,
+                self._court.tolerance,
+                references=self._before,
+                narrow=narrow,
+                steps=self._output.steps,
+            )
+            if not difference.count:
+                return agreed(difference)
+            if inherited and difference.error < math.inf and difference.largest <= inherited.gap:
+                return None
+        notes = [
+            f"In {name}, its source is as it stood at {call_words(writer)}."
+            for name, call, state in zip(self._court.names, self._output.calls, self._expected, strict=True)
+            if (writer := _writer(call, state, difference.first * self._dtype.itemsize))
+        ]
+        notes.append("The transfer is faithful in both. This is only the first place where the traces can be compared.")
+        return self._court.convict(self._output, difference, self._states, self._before, notes)
+
+    def _written(self, span: Span, where: Mask) -> Mask:
+        """Keeps the elements that something wrote, in either trace."""
+        virgin = np.ones(span[1] - span[0], np.bool_)
+        for call in self._output.calls:
+            source, box = _source(call), next((each.box for each in call.accesses if each.reads), None)
+            if not source or not box or not box.span == box.size == self._snapshot.size:
+                return where
+            virgin &= call.trace.history.never_written(source, call.index, "before", box.offset + span[0], len(virgin))
+        return where & any_lane(~virgin.reshape(-1, self._dtype.itemsize))
+
     def _faithful(self, inherited: Origin | None) -> Ruling:
         """It moved what it was given, so any difference is that of its source."""
         if not inherited or inherited.outcome == Outcome.WRONG or not differ(*self._expected):
             return Ruling(Outcome.IDENTICAL)
         remark = f"its source differs since call {inherited.since}" * (inherited.outcome > Outcome.DRIFT)
-        return Ruling(inherited.outcome, inherited.error, remark)
+        return Ruling(inherited.outcome, inherited.error, remark, gap=inherited.gap)
 
     def _notes(self, difference: Difference) -> list[str]:
         unit, names, notes = self._dtype.itemsize, self._court.names, []
@@ -164,6 +223,11 @@ class _Transfer:
                 "these bytes as it got them. To read them, map with READ."
             )
         return notes
+
+
+def _writer(call: Call, source: State, offset: int) -> Call | None:
+    snapshot = next((piece.snapshot for piece in source.pieces if piece.start <= offset < piece.stop), None)
+    return call.trace.find(snapshot.call) if snapshot else None
 
 
 def _oversized(call: Call, name: str) -> list[str]:

@@ -26,13 +26,15 @@ for step in range(3):
     blur(queue, (64, 32), None, image, smooth, np.float32(0.5 if step == 1 and "weight" in sys.argv else 0.7))
     cl.enqueue_copy(queue, image, smooth)
 number(queue, (2048,), None, ids)
-cl.enqueue_fill_buffer(queue, kept, np.float32(2), 0, host.nbytes)
+cl.enqueue_fill_buffer(queue, kept, np.float32(3 if "fill" in sys.argv else 2), 0, host.nbytes)
 rect = dict(region=(16, 4), buffer_origin=(8, 2), host_origin=(0, 0), buffer_pitches=(256,), host_pitches=(256,))
 cl.enqueue_copy(queue, kept, host, **rect)
 cl.enqueue_copy(queue, host, kept, **rect)
 view, _ = cl.enqueue_map_buffer(queue, smooth, cl.map_flags.WRITE, 256, (64,), np.float32)
 view[:8] = 5
 view.base.release(queue)
+if "twice" in sys.argv:
+    blur(queue, (64, 32), None, image, smooth, np.float32(2))
 cl.enqueue_copy(queue, host, smooth)
 queue.finish()
 """

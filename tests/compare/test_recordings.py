@@ -56,6 +56,17 @@ def test_other_host_data_is_blamed_on_the_host(pipeline, diff):
     assert (first.call.name, "the cause is on the host" in first.notes[0]) == ("clEnqueueWriteBuffer", True)
 
 
+def test_another_fill_pattern_is_a_divergence(pipeline, diff):
+    first = diff(pipeline(), pipeline("fill")).first
+    assert (first.call.name, first.count) == ("clEnqueueFillBuffer", 2048)
+
+
+def test_the_work_of_an_added_launch_shows_where_it_is_read(pipeline, diff):
+    result = diff(pipeline(), pipeline("twice"))
+    assert result.first.call.name == "clEnqueueReadBuffer"
+    assert f"In B, its source is as it stood at call {result.b.launches[-1].index}, kernel blur." in result.first.notes
+
+
 def test_leftovers_that_nothing_reads_are_no_divergence(pipeline, diff):
     result = diff(pipeline(), pipeline(quirk="dirty-alloc"), tolerance=cltrace.Tolerance(exact=True))
     assert result.verdict == "match"
