@@ -13,7 +13,16 @@ import xxhash
 
 from cltrace.model.objects import Build
 from cltrace.opencl.build_options import BuildOptions, parse_options
-from cltrace.opencl.directives import Directive, decoded, encoded, find_directives, header_names, is_literal, rewritten
+from cltrace.opencl.directives import (
+    ASSEMBLY,
+    Directive,
+    decoded,
+    encoded,
+    find_directives,
+    header_names,
+    is_literal,
+    rewritten,
+)
 
 _PLAIN_DEFINE = re.compile(r"[A-Za-z_]\w*=[\w.+*(),-]*", re.ASCII)
 _ALLOWED = re.compile(
@@ -23,7 +32,7 @@ _ALLOWED = re.compile(
 _NAMES_FILES = re.compile(r"-cl-.*(dump|temp|file|path|dir|include|output|save)")
 _VENDORS = {"-cl-nv-": "nvidia", "-cl-intel-": "intel", "-cl-amd-": "advanced micro", "-O": "advanced micro"}
 # Token pasting can spell any of these, so the compiler itself has to refuse them.
-_NEEDS_GUARDS = re.compile(r"##|%:%:|\b(__)?asm(__)?\b|__has_(include|embed)")
+_NEEDS_GUARDS = re.compile(r"##|%:%:|asm|__has_(include|embed)")
 _SPLICES = re.compile(r"\\\s*[\r\n]")
 _NO_PROBES = """\
 #pragma clang diagnostic push
@@ -35,7 +44,7 @@ _NO_PROBES = """\
 #define __has_include_next(name) 0
 #pragma clang diagnostic pop
 """
-_NO_ASSEMBLY = "#pragma GCC poison asm __asm __asm__\n"
+_NO_ASSEMBLY = "".join(f"#undef {word}\n#define {word} cltrace_refuses_inline_assembly\n" for word in ASSEMBLY)
 _REFUSAL = "#error This file hides an include in a way that cltrace can not follow.\n"
 _MAIN = ""
 
@@ -63,13 +72,13 @@ def portable(
     parsed = parse_options(build.options)
     options, dropped, spelled_out = _filtered(parsed, vendor)
     sources = Sources(build, None if source is None else source.encode(errors="replace"))
-    prelude = ""
-    if any(_NEEDS_GUARDS.search(_SPLICES.sub("", text)) for text in (*sources.texts.values(), build.options)):
-        prelude = _NO_PROBES + _NO_ASSEMBLY * (not allow_assembly and "nvidia" not in (vendor or "").lower())
-    flattener = _Flattener(sources)
+    refuses_assembly, guards = not allow_assembly and "nvidia" not in (vendor or "").lower(), ""
+    if any(_NEEDS_GUARDS.search(_SPLICES.sub("", text)) for text in (*sources.texts.values(), *options, spelled_out)):
+        guards = _NO_PROBES + _NO_ASSEMBLY * refuses_assembly
+    flattener = _Flattener(sources, refuses_assembly)
     main = flattener.flatten()
-    if prelude or spelled_out:
-        name = flattener.add("prelude.h", prelude + spelled_out)
+    if guards or spelled_out:
+        name = flattener.add("prelude.h", spelled_out, guards)
         main = f'#include "{name}"\n#line 1\n' + main.removeprefix("\ufeff")
     return Portable(encoded(main), {name: encoded(text) for name, text in flattener.files.items()}, options, dropped)
 
@@ -110,7 +119,7 @@ class Sources:
         self.macros = defaultdict(list, {name: [value] for name, value in self.defines.items()})
         for directives in self.directives.values():
             for each in directives:
-                if each.macro:
+                if each.kind == "define":
                     self.macros[each.macro].append(each.operand)
 
     def find(self, includer: str, name: str) -> str | None:
@@ -129,8 +138,9 @@ class Sources:
 
 
 class _Flattener:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, refuses_assembly: bool) -> None:
         self._sources = sources
+        self._harmless = ("define",) if refuses_assembly else ("define", "assembly")
         self.files: dict[str, str] = {}
         self._names = {}
         # A name that depends on the text can't be shadowed by a file here, or fool a driver's cache.
@@ -151,10 +161,10 @@ class _Flattener:
             self.files[name] = self._rewrite(path)
         return self._rewrite(_MAIN)
 
-    def add(self, label: str, text: str) -> str:
-        name = _flat_name(label, text)
+    def add(self, label: str, text: str, guards: str = "") -> str:
+        name = _flat_name(label, guards + text)
         self._safe.add(name)
-        self.files[name] = self._checked(text)
+        self.files[name] = guards + self._checked(text)
         return name
 
     def _rewrite(self, path: str) -> str:
@@ -164,15 +174,17 @@ class _Flattener:
         """An edit inside a comment can move the comment's end, so the result is read again."""
         for each in find_directives(text):
             named = each.kind in ("include", "import") and each.operand[:1] == '"' and each.operand[1:-1] in self._safe
-            if not named and each.kind != "define":
+            if not named and each.kind not in self._harmless:
                 return _REFUSAL
         return text
 
     def _edits(self, path: str) -> Iterator[tuple[Directive, str]]:
         for each in self._sources.directives[path]:
-            if each.kind == "define":
-                if each.macro in self._chosen_by:
+            if each.kind in self._harmless:
+                if each.kind == "define" and each.macro in self._chosen_by:
                     yield each, f'#include "{self._marked_definition(each)}"'
+            elif each.kind == "assembly":
+                yield each, "#pragma cltrace ignores"
             elif each.kind == "pragma":
                 yield each, "cltrace ignored"
             elif each.kind == "forbidden":

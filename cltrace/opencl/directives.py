@@ -25,11 +25,13 @@ _DEFINITION = re.compile(rf"{_GAP}(\w+)[ \t]+({_LITERAL}|[\w./-]+)", re.ASCII)
 _PROBE = re.compile(rf"\b__has_include(_next)?{_GAP}\({_GAP}({_LITERAL}){_GAP}\)", re.ASCII)
 _PRAGMA = re.compile(rf"\b(?:GCC|clang){_GAP}(?:dependency|module)\b", re.ASCII)
 _INCLUDES = ("include", "include_next", "import")
+ASSEMBLY = ("asm", "__asm", "__asm__")
 _MAX_MACRO_STEPS = 64
 
 
 class Directive(NamedTuple):
-    """`kind` is include, include_next, import, has_include, has_include_next, define, pragma or forbidden."""
+    """`kind` is include, include_next, import, has_include, has_include_next, define, pragma, forbidden,
+    or assembly for a #define or #undef of one of the keywords for it."""
 
     kind: str
     start: int
@@ -69,9 +71,13 @@ def _find(text: str) -> Iterator[Directive]:
         if head[1] in _INCLUDES:
             operand = _OPERAND.match(text, head.end())
             yield Directive(head[1], start, (operand or head).end(), operand[1] if operand else "")
-        elif head[1] == "define":
-            definition = _DEFINITION.match(text, head.end())
-            if definition:
+        elif head[1] in ("define", "undef"):
+            name, definition = _KEYWORD.match(text, head.end()), _DEFINITION.match(text, head.end())
+            if name and name[1] in ASSEMBLY:
+                yield Directive("assembly", start, name.end(), macro=name[1])
+            elif name and name[2] and not name[2].isalpha():
+                yield Directive("forbidden", start, sign.end())
+            elif definition and head[1] == "define":
                 yield Directive("define", start, definition.end(), definition[2], definition[1])
         elif head[2] or head[1] in ("embed", "__include_macros"):
             yield Directive("forbidden", start, sign.end())

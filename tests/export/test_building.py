@@ -141,6 +141,8 @@ OUTSIDE = [
     '#import "PATH"',
     '#embed "PATH"',
     '__asm__(".include \\"PATH\\"");',
+    '#undef __asm__\n#define asm asm\n__asm__(".include \\"PATH\\"");',
+    '#undef \u00a0__asm__\n__asm__(".include \\"PATH\\"");',
     '#define JOIN(a, b) a##b\nJOIN(__as, m__)(".incbin \\"PATH\\"");',
 ]
 
@@ -153,6 +155,12 @@ def test_a_build_reads_nothing_outside_its_folder(queue, tmp_path, monkeypatch, 
     source = line.replace("PATH", str(canary)).replace("LONG", "x" * 500).encode() + KERNEL
     log = answer(queue, portable(recorded_build(source, f"-I{tmp_path} -DVALUE=1")), tmp_path / "out")
     assert "error" in log and CANARY not in log
+
+
+def test_assembly_that_is_never_used_does_no_harm(queue, tmp_path):
+    source = b'#define UNUSED asm("mul.hi.u32");\n#define __asm__ asm\n#define VALUE 2'
+    assert answer(queue, portable(recorded_build(source + KERNEL, "-Werror")), tmp_path / "out") == 2
+    assert b"refuses" not in b"".join(portable(recorded_build(source), vendor="NVIDIA Corporation").files.values())
 
 
 def test_a_build_does_not_learn_which_files_exist(queue, tmp_path):
