@@ -19,25 +19,34 @@ _PROSE = re.compile(
 _MOST_KNOWN, _LONGEST_KNOWN = 2000, 1000
 
 
+def _finder(known: set[str]) -> re.Pattern[str]:
+    longest_first = sorted(known, key=lambda path: (-len(path), path))[-_MOST_KNOWN:]
+    literals = [(r"(?<!\w)" if path[0].isalnum() else "") + re.escape(path) + _REST for path in longest_first]
+    return re.compile("|".join([*literals, _ANY_PATH]))
+
+
 class PathHider:
     """Paths that are known beforehand are found even where they hold spaces or are relative."""
 
     def __init__(self, known: Iterable[str]) -> None:
         paths = {path for path in known if 2 < len(path) < _LONGEST_KNOWN}
-        longest_first = sorted(paths, key=lambda path: (-len(path), path))[-_MOST_KNOWN:]
-        literals = [(r"(?<!\w)" if path[0].isalnum() else "") + re.escape(path) + _REST for path in longest_first]
-        self._pattern = re.compile("|".join([*literals, _ANY_PATH]))
+        self._in_prose = _finder(paths)
+        # In code, a relative path is a header's name, which has to stay the same wherever it is written.
+        self._in_code = _finder({path for path in paths if path.startswith("/") or path.endswith(".py")})
         self._aliases: dict[str, str] = {}
 
     def alias(self, path: str) -> str:
         return self._aliases.setdefault(path, f"path-{len(self._aliases) + 1}")
 
     def prose(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self.alias(found[0]), text)
+        return self._in_prose.sub(lambda found: self.alias(found[0]), text)
+
+    def _remark(self, text: str) -> str:
+        return self._in_code.sub(lambda found: self.alias(found[0]), text)
 
     def name(self, text: str) -> str:
         """A file's name as a source or an option gives it."""
-        return self.alias(text) if _WHOLE_PATH.match(text) and len(text) > 2 else self.prose(text)
+        return self.alias(text) if _WHOLE_PATH.match(text) and len(text) > 2 else self._remark(text)
 
     def code(self, text: str) -> str:
         """OpenCL C, which keeps its meaning and its lines."""
@@ -51,8 +60,8 @@ class PathHider:
             return part[0] + self.name(part[1:-1]) + part[-1]
         if part.startswith("/*"):
             body = part[2:].removesuffix("*/")
-            return "/*" + self.prose(body) + part[2 + len(body) :]
-        return part[:2] + self.prose(part[2:])
+            return "/*" + self._remark(body) + part[2 + len(body) :]
+        return part[:2] + self._remark(part[2:])
 
     def options(self, options: str) -> str:
         """Without -I, since a replay finds included files in the trace."""

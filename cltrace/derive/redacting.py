@@ -45,7 +45,7 @@ def _known_paths(trace: Trace) -> Iterator[str]:
     for identity in trace.objects.ids("build"):
         facts = trace.objects[identity].facts
         files |= {path for path, _ in facts.get("includes", ()) if path.startswith("/")}
-        files |= {folder for folder in parse_options(facts["options"]).folders if folder.startswith("/")}
+        files |= {folder.rstrip("/") + "/" for folder in parse_options(facts["options"]).folders}
     for file in files:
         yield file
         # A folder with a space in its name would otherwise be cut short there.
@@ -87,6 +87,8 @@ class _Redactor:
                 return [b""] * len(blobs)
             case "includes", (*files,) if all(_types(each) == (str, bytes) for each in files):
                 return [(self._include(path), paths.source(text)) for path, text in files]
+            case "header_include_names", (*names,) if all(type(name) is str for name in names):
+                return [paths.name(name) for name in names]
             case "resolved", (*rows,) if all(_types(each) == (str, str, str) for each in rows):
                 return [(self._include(row[0]), paths.name(row[1]), self._include(row[2])) for row in rows]
         return self._value(value)
