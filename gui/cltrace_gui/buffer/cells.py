@@ -52,6 +52,7 @@ class CellView(View):
         top, left = (0, 0) if fresh else (self.grids[0].top, self.grids[0].left)
         for grid, title, side in zip(self.grids, self.titles, subject.sides, strict=False):
             title.say(side.label)
+            title.setVisible(len(subject.sides) > 1)
             grid.top, grid.left = top, left
             grid.show_sheet(sheet, side)
         self._show_key()

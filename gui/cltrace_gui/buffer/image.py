@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QPointF, QSizeF
+from PySide6.QtCore import QPointF, QSizeF, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QSlider, QWidget
 
 from cltrace.store.output import replacing, unwritable
 from cltrace_gui.buffer.canvas import Camera, Canvas, Picture
@@ -51,7 +51,9 @@ class ImageView(View):
         self.low, self.high = (
             field("", 8, f"The value shown as {end}. Empty: from the data") for end in ("darkest", "brightest")
         )
-        self.slice = explaining(QSpinBox(prefix="slice "), "Which slice of the volume to show")
+        self.slice = explaining(QSlider(Qt.Orientation.Horizontal), "Which slice of the volume to show")
+        self.slice.setFixedWidth(120)
+        self._slice_name = label(look="dim")
         self.key = Key()
         self.fit = button("Fit", self.camera.look, "Show the whole picture (F). The wheel zooms, and dragging pans.")
         actual = button(
@@ -67,6 +69,7 @@ class ImageView(View):
             self.low,
             self.high,
             self.slice,
+            self._slice_name,
             self.key,
             self.fit,
             actual,
@@ -106,6 +109,8 @@ class ImageView(View):
             self._change(**{name: limit})
 
     def show_subject(self, subject: Subject) -> None:
+        if self.subject and self.subject.key != subject.key:
+            self._cursor = None
         self.subject = subject
         self._detailer.cancel()
         self._painter.run(partial(_drawn, subject, self.look), partial(self._take, subject))
@@ -122,6 +127,7 @@ class ImageView(View):
             panel.canvas.pictures = drawn[place : place + 1]
             if place < len(drawn):
                 panel.title.say(titles[place])
+                panel.title.setVisible(len(drawn) > 1)
                 panel.canvas.note = notes[place]
                 panel.canvas.setAccessibleName(titles[place])
         self._show_controls(subject, plane, self._drawing)
@@ -142,8 +148,8 @@ class ImageView(View):
             entry.setText("" if chosen is None else f"{chosen:g}")
         self.slice.blockSignals(True)
         self.slice.setRange(0, min(plane.slices - 1, 2**31 - 1))
-        self.slice.setSuffix(f" of {plane.slices}")
-        self.slice.setValue(look.slice)
+        self.slice.setValue(plane.slice_of(look))
+        self._slice_name.setText(f"slice {plane.slice_of(look)} of {plane.slices}" * (plane.slices > 1))
         self.slice.blockSignals(False)
         self.slice.setVisible(plane.slices > 1)
         difference, step = subject.difference, drawing.tile.rows.step

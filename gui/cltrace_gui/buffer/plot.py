@@ -140,7 +140,7 @@ class PlotView(View):
             item.setData(x if held else [], y if held else [], symbol="o" if len(x) <= _DOTTED_UP_TO else None)
         values = np.concatenate([curve.y[np.isfinite(curve.y)] for curve in curves])
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
-        room = (high - low) or abs(high) or 1
+        room = max((high - low) or abs(high) or 1, series.NARROWEST)
         self._marks.setData(marked, np.full(len(marked), low - 0.1 * room))
         self.plot.setYRange(low - 0.15 * room, high + 0.08 * room, padding=0)
 

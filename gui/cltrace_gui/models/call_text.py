@@ -14,7 +14,6 @@ from cltrace.opencl.constants import status_name
 from cltrace.text import byte_size, counted, duration
 from cltrace_gui.models.call_filter import site_text
 from cltrace_gui.models.markup import (
-    BREAK,
     Html,
     Part,
     call_link,
@@ -146,7 +145,7 @@ def _kernel_arguments(call: Call) -> Html:
 
 def _frame(frame: Frame, around: int) -> Html:
     """With so many source lines on each side of its own."""
-    place = frame.file.replace("\\", "/").rpartition("/")[2] + f":{frame.line}"
+    place = str(frame).replace("\\", "/").rpartition("/" if frame.user else "-packages/")[2]
     title = tag("p", place, styled("dim", f" in {frame.function}"), title=tooltip(frame.file))
     rows = []
     for number, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"), frame.first_line):
@@ -220,6 +219,7 @@ def details(call: Call, comparison: Comparison | None, findings: Sequence[Findin
     made = [trace.objects[each] for each in call.made[:_MOST_LISTED] if trace.objects.kinds[each] != "device"]
     logs = [trace.objects[each].log for each in call.made if trace.objects.kinds[each] == "build"]  # type: ignore[attr-defined]
     regions = [each.name for each in trace.regions if each.first <= call.index < each.stop]
+    own = [frame for frame in call.stack if frame.user or frame is call.site]
     summary = facts(
         [
             ("Error", problem and tag("b", styled("bad", problem))),
@@ -250,16 +250,14 @@ def details(call: Call, comparison: Comparison | None, findings: Sequence[Findin
             section("Kernel arguments", _kernel_arguments(call)),
             section(
                 "Python stack",
-                *(_frame(frame, 2 * (frame is call.site)) for frame in call.stack if frame.user or frame is call.site),
+                *(_frame(frame, 2 * (frame is call.site)) for frame in own),
             ),
             section(
                 call.name, facts((each.name, _value(call, each)) for each in describe(call)) if call.args else None
             ),
             section(
                 "Library frames",
-                joined(
-                    (styled("dim", f"{frame} in {frame.function}") for frame in call.stack if not frame.user), BREAK
-                ),
+                *(_frame(frame, 0) for frame in call.stack if frame not in own and not frame.file.startswith("<")),
             ),
         ]
     )

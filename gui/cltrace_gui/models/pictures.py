@@ -46,7 +46,7 @@ class Look:
     colours: str = "grey"
     low: float | None = None
     high: float | None = None
-    slice: int = 0
+    slice: int | None = None
 
 
 class Tile(NamedTuple):
@@ -96,6 +96,10 @@ class Plane:
         self.format = layout
         self.height, self.width = layout.shape[-2:]
         self.slices = math.prod(layout.shape[:-2])
+
+    def slice_of(self, look: Look) -> int:
+        """The middle one at first, since a volume's faces are often empty."""
+        return self.slices // 2 if look.slice is None else min(look.slice, self.slices - 1)
 
     def element(self, slice_number: int, y: int, x: int) -> int | None:
         element = (slice_number * self.height + y) * self.width + x
@@ -253,7 +257,7 @@ def _difference_layer(levels: Bytes, reference: Pixels) -> list[Pixels]:
 def draw(subject: Subject, look: Look, tile: Tile | None = None) -> Drawing:
     plane, channels = Plane(subject.format), channels_of(subject.format, look)
     tile = tile or plane.tile()
-    skipped = min(look.slice, plane.slices - 1) * plane.height
+    skipped = plane.slice_of(look) * plane.height
     rows = range(tile.rows.start + skipped, tile.rows.stop + skipped, tile.rows.step)
     blocks = [_block(plane, side.state, rows, tile.columns) for side in subject.sides]
     knowns = [_known(plane, side, rows, tile.columns) for side in subject.sides]

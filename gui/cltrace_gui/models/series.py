@@ -16,6 +16,7 @@ from cltrace_gui.models.subject import Known, Side, Subject
 
 Floats = NDArray[np.float64]
 POINTS = 4096
+NARROWEST = 1e-150  # the plot divides by the length of an axis
 _WINDOW = 1 << 20
 _BINS = 64
 _PLOTTABLE = 1e150  # squares of larger numbers overflow in the plot's own arithmetic
@@ -131,7 +132,7 @@ def summarise(subject: Subject, series: tuple[int, str]) -> Summary:
         ends = [float(end) for each in statistics if each.finite for end in (each.least, each.greatest)] or [0]
         low, high = np.clip((min(ends), max(ends)), -_PLOTTABLE, _PLOTTABLE).tolist()
         few_integers = layout.components[series[0]].dtype.kind in "iub" and high - low < 4 * _BINS
-        margin = max(0.5 if few_integers or low == high else 0, max(-low, high) * 1e-12, 1e-300)
+        margin = max(0.5 if few_integers or low == high else 0, max(-low, high) * 1e-12, NARROWEST)
         bins, limits = (
             int(high - low) + 1 if few_integers else min(_BINS, 8 + layout.count // 8),
             (low - margin, high + margin),

@@ -37,7 +37,7 @@ class Scene:
         self.gutter = metrics.horizontalAdvance("MainThread") + 2 * _MARGIN
         self.width, self._seen_height = 1, 1
         self._line = metrics.height()
-        self._top, self._lane_height = 2 * self._line + 2, self._line + 6
+        self._top = 2 * self._line + 2
         self._labelled = metrics.horizontalAdvance("blur…") + 10  # the narrowest bar that gets a name
         self._buffer = ""
         self._selected: list[tuple[int, float, float]] = []
@@ -45,11 +45,18 @@ class Scene:
 
     @property
     def _errors_height(self) -> int:
-        return 2 * self._line if self.errors else 0
+        """It gets what the lanes leave over."""
+        spare = self._seen_height - self._top - len(self.lanes.lanes) * self._lane_height
+        return max(2 * self._line, spare) if self.errors else 0
+
+    @property
+    def _lane_height(self) -> int:
+        spare = max(self._seen_height - self.height, 0) // max(len(self.lanes.lanes), 1)
+        return self._line + 6 + min(spare, 0 if self.errors else self._line)
 
     @property
     def height(self) -> int:
-        """Of everything, in pixels."""
+        """The least that shows everything, in pixels."""
         return self.height_for(len(self.lanes.lanes), bool(self.errors), self._line)
 
     @staticmethod
@@ -59,7 +66,7 @@ class Scene:
     @property
     def _bottom(self) -> int:
         """Where the lanes end."""
-        return min(self.height, self._seen_height) - self._errors_height
+        return min(self._top + len(self.lanes.lanes) * self._lane_height, self._seen_height - self._errors_height)
 
     def resize(self, width: int, height: int) -> None:
         self.width, self._seen_height = max(width - self.gutter - _MARGIN, 1), height
@@ -191,7 +198,8 @@ class Scene:
         painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
         runs, used = bars(shown, 1 if lane.kind == "queue" else self._labelled), 0
         for bar, following in zip(runs, [*(each.left for each in runs[1:]), self.width], strict=False):
-            gaps = [(bar.right, following), (used, bar.left)] if lane.kind == "queue" else []
+            # A name before its bar keeps well clear of the last one, so that it is plain whose it is.
+            gaps = [(bar.right, following), (used + self._labelled, bar.left)] if lane.kind == "queue" else []
             used = max(bar.right, self._name_bar(painter, lane, bar, gaps, top))
 
     def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, gaps: list[tuple[int, int]], top: int) -> int:
