@@ -241,7 +241,7 @@ class Objects(Mapping[int, Object]):
             check_depth(facts)
             if not shapes.conforms(facts, shape) or any(key not in facts for key in needed):
                 raise malformed(f"facts of the wrong form about object {identity}")
-            made = self._made[identity] = _CLASSES.get(kind, Object)(self, identity, kind, facts)
+            made = self._made.setdefault(identity, _CLASSES.get(kind, Object)(self, identity, kind, facts))
         return made
 
     def __iter__(self) -> Iterator[int]:

@@ -6,6 +6,7 @@ This is no compiler. A name that the source defines in two ways, as under `#if`,
 from __future__ import annotations
 
 import re
+import threading
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ _TYPEDEF = re.compile(r"\btypedef\s+([\w\s]{1,200}?)\s(\w+)\s*;")
 _ATTRIBUTE = r"((?:\s*__attribute__\s*\(\([^;{}]{0,100}?\)\))*)"
 _STRUCT = re.compile(rf"\b(typedef\s+)?struct\b{_ATTRIBUTE}\s*(\w*)\s*\{{([^{{}}]*)\}}{_ATTRIBUTE}\s*(\w*){_ATTRIBUTE}")
 _FIELD = re.compile(r"(.*?)(\w+)\s*((?:\[\s*\w+\s*\]\s*)*)", re.DOTALL)
+_RESOLVING = threading.RLock()  # another thread must not take a type that is half resolved for unknown
 _MAX_DEPTH = 12
 _MAX_SIZE = 1 << 24
 
@@ -91,10 +93,11 @@ class SourceTypes:
     def resolve(self, name: str, depth: int = _MAX_DEPTH) -> CType | None:
         """The type that `name` stands for, or None if the source leaves it unclear."""
         name = " ".join(_NOISE.sub(" ", name).split())
-        if name not in self._known:
-            self._known[name] = None  # a type that contains itself has no size
-            self._known[name] = builtin_type(name) or self._defined(name, depth)
-        return self._known[name]
+        with _RESOLVING:
+            if name not in self._known:
+                self._known[name] = None  # a type that contains itself has no size
+                self._known[name] = builtin_type(name) or self._defined(name, depth)
+            return self._known[name]
 
     def _defined(self, name: str, depth: int) -> CType | None:
         meanings = self._meanings.get(name, ())

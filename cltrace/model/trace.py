@@ -113,7 +113,7 @@ class Trace:
     def verify(self, progress: Progress | None = None) -> None:
         """Checks the checksum of all buffer contents, and adds what is lost to `damage`."""
         if not self._verified:
-            self.damage += self.chunks.verify(progress)
+            self.damage += [lost for lost in self.chunks.verify(progress) if lost not in self.damage]
             self._verified = True
 
     def validate(self) -> None:
