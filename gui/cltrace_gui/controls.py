@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QAbstractItemModel, QEvent, QPointF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QAbstractItemModel, QEvent, QModelIndex, QPointF, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
@@ -18,6 +18,8 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPushButton,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
     QTableView,
     QTextBrowser,
     QVBoxLayout,
@@ -236,10 +238,16 @@ class Choice(QComboBox):
         return self._values[self.currentIndex()] if self._values else None
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """The style sheet can only draw an arrow from an image file, which would not follow the theme."""
-        super().paintEvent(event)
+        """With text that is cut where it must be, and an arrow that follows the theme."""
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        option.currentText = self.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideRight, self.width() - 28
+        )
         x, y = self.width() - 11, self.height() / 2
         with QPainter(self) as painter:
+            self.style().drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option, painter, self)
+            self.style().drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option, painter, self)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor(theme.current.dim), 1.4))
             painter.drawPolyline([QPointF(x - 3.5, y - 1.5), QPointF(x, y + 2), QPointF(x + 3.5, y - 1.5)])
@@ -276,6 +284,17 @@ class Rows(QTableView):
                 self.horizontalHeader().setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
             else:
                 self.setColumnWidth(place, self.fontMetrics().horizontalAdvance(sample) + 12)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.reveal(self.currentIndex())
+
+    def reveal(self, index: QModelIndex) -> None:
+        """A row that is out of view comes to the middle."""
+        if index.isValid() and not 0 <= self.rowViewportPosition(
+            index.row()
+        ) <= self.viewport().height() - self.rowHeight(0):
+            self.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtCenter)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

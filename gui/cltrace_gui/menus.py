@@ -13,7 +13,8 @@ from cltrace import __version__
 from cltrace.text import printable
 from cltrace_gui import exports, files, theme
 from cltrace_gui.buffer.pane import VIEWS
-from cltrace_gui.models.markup import facts, tag
+from cltrace_gui.controls import document_style
+from cltrace_gui.models.markup import Html, facts, tag
 from cltrace_gui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 Test = Callable[[Workspace], object]
 _POINTER_HELP = {
     "Timeline": "wheel or W, S: zoom; drag or A, D: pan; F: fit; Left, Right: select the next call",
+    "Calls": "double click or Enter: go to the call's kernel, program or buffer",
     "Image": "wheel or +, −: zoom; drag: pan; F: fit; click or arrows: move the cursor",
     "Table, Hex": "arrows, Page Up, Page Down, Home, End: move the cursor",
     "Plot": "wheel: zoom; drag: pan; click: move the cursor",
@@ -187,7 +189,9 @@ class Menus:
             for title, action in self.actions.items()
             if not action.shortcut().isEmpty()
         ]
-        self._tell("Keys and mouse", tag("qt", facts([*_POINTER_HELP.items(), *keys])))
+        self._tell(
+            "Keys and mouse", tag("qt", tag("style", Html(document_style())), facts([*_POINTER_HELP.items(), *keys]))
+        )
 
     def _tell(self, title: str, text: str) -> None:
         box = QMessageBox(QMessageBox.Icon.NoIcon, title, text, parent=self._window)

@@ -25,6 +25,7 @@ _STYLE = """
 QMainWindow::separator {{ background: {window}; width: 5px; height: 5px; }}
 QMainWindow::separator:hover {{ background: {selected}; }}
 QToolTip {{ color: {text}; background: {raised}; border: 1px solid {line}; padding: 4px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QMenu {{ background: {raised}; border: 1px solid {line}; }}
 QMenu::item:selected {{ background: {selected}; }}
 QTabWidget::pane {{ border: none; }}
@@ -42,6 +43,8 @@ QComboBox {{ combobox-popup: 0; }}
 QComboBox:editable {{ background: {base}; }}
 QComboBox::drop-down {{ border: none; width: 20px; }}
 QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {accent}; }}
+QCheckBox::indicator {{ width: 12px; height: 12px; border: 1px solid {dim}; border-radius: 3px; }}
+QCheckBox::indicator:checked {{ background: {accent}; border-color: {accent}; }}
 QLineEdit[wrong="true"] {{ border: 1px solid {bad}; background: {bad_wash}; }}
 QPushButton {{ background: {raised}; border: 1px solid {line}; border-radius: 4px; padding: 3px 10px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {accent}; }}

@@ -104,7 +104,6 @@ class Window(QMainWindow):
         def work() -> Comparison:
             from cltrace_replay.demo import run_demo
 
-            folder.mkdir(parents=True, exist_ok=True)
             return run_demo(folder, progress=self.job.report, cancel=stop_signal.get())
 
         self.close_trace()

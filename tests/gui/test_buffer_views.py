@@ -26,7 +26,8 @@ def pick(user, name):
 def test_a_picture_appears_with_no_setting_touched(user, recorded):
     space = user.open(recorded(MAP, "--fixed"))
     assert space.buffer.format_button.text() == "Format: uint8x4 [217 × 385]"
-    assert [user.colour(*at) for at in ((10, 20), (300, 200))] == [ring_colour(10, 20), ring_colour(300, 200)]
+    user.wheel(user.view.panels[0].canvas, user.point(300, 200), 3)
+    assert [user.colour(*at) for at in ((250, 170), (300, 200))] == [ring_colour(250, 170), ring_colour(300, 200)]
     QTest.mouseMove(user.view.panels[0].canvas, user.point(300, 200))
     user.wait()
     assert (

@@ -15,14 +15,15 @@ from support.running import run
 LATE, POCL = "cases/late_arguments.py", "Portable"
 SPECKS = """
 import sys
-source = '''kernel void speck(global float *image, int at, float by) {
+source = '''kernel void speck(global float *image, int at) {
     int i = get_global_id(1) * get_global_size(0) + get_global_id(0);
-    image[i] = 1 + (i % 64) / 64.f + (i == at ? by : 0);
+    image[i] = 1 + (i % 64) / 64.f + (i == at ? BY : 0);
 }'''
-speck = cl.Program(ctx, source).build().speck
-first, second = (cl.Buffer(ctx, mf.READ_WRITE, 1200 * 1600 * 4) for _ in range(2))
-speck(queue, (1600, 1200), None, first, np.int32(1600 * 700 + 901), np.float32(sys.argv[1]))
-speck(queue, (1600, 1200), None, second, np.int32(5), np.float32(sys.argv[1]))
+speck = cl.Program(ctx, source).build(f"-DBY={sys.argv[1]}").speck
+first = cl.Buffer(ctx, mf.READ_WRITE, 1200 * 1600 * 4)
+second = cl.Buffer(ctx, mf.READ_WRITE, 30 * 40 * 4)
+speck(queue, (1600, 1200), None, first, np.int32(1600 * 700 + 901))
+speck(queue, (40, 30), None, second, np.int32(5))
 queue.finish()
 """
 
@@ -37,7 +38,7 @@ def test_nothing_runs_until_the_warning_is_accepted(user, late):
     warning = late.toolbar.warning
     assert "native code" in warning.informativeText()
     user.click(warning.button(QMessageBox.StandardButton.Cancel))
-    assert (user.session.comparison is None and "Press Replay" in user.headline) or "late-arguments" in user.headline
+    assert user.session.comparison is None
 
 
 def test_a_replay_lands_on_the_first_divergent_buffer(user, late):
@@ -70,11 +71,7 @@ def test_a_sound_trace_matches_and_devices_are_compared(user, recorded):
 
 
 def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, recorded, script):
-    program = script(
-        SPECKS.replace("np.float32(sys.argv[1])", "np.float32(0)")
-        .replace("by : 0", "BY : 0")
-        .replace("build()", "build('-DBY=' + sys.argv[1])")
-    )
+    program = script(SPECKS)
     space = user.open(recorded(program, "0"), recorded(program, "0.25f"))
     view, banner = user.view, space.banner
     assert "[700, 901]" in user.headline and view.panels[2].title.text() == "Difference: 1 of 1,920,000 elements"
@@ -84,8 +81,6 @@ def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, r
     assert max(near)[0] > 80
     user.press(Qt.Key.Key_F3)
     assert view.camera.cursor == (901, 700)
-    user.click(view.panels[0].canvas, user.point(901, 700), wait=False)
-    user.session.set_cursor((700 * 1600 + 901) * 4)
     for _ in range(12):
         user.press(Qt.Key.Key_Plus, on=view.panels[0].canvas)
     assert user.colour(901, 700, 2) == MOST and user.colour(901, 700, 1) > user.colour(901, 700, 0)

@@ -132,7 +132,10 @@ class Canvas(QWidget):
         source = QRectF(
             (part.x() - area.x()) * across, (part.y() - area.y()) * down, part.width() * across, part.height() * down
         )
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, image.width() > wanted)
+        # Under two screen pixels to an element, hard edges would beat against fine patterns.
+        painter.setRenderHint(
+            QPainter.RenderHint.SmoothPixmapTransform, wanted < 2 * image.width() and round(wanted) != image.width()
+        )
         painter.drawImage(self.to_screen(part), image, source)
 
     def _paint_cursor(self, painter: QPainter) -> None:

@@ -159,9 +159,13 @@ class ImageView(View):
             (
                 difference and difference.count,
                 pictures.LEAST,
-                "differs a little" if subject.tolerance else "changed a little",
+                "differs" if subject.tolerance else "changed",
             ),
-            (difference and difference.largest, pictures.MOST, f"by {difference.largest if difference else 0:.3g}"),
+            (
+                difference and difference.largest,
+                pictures.MOST,
+                f"by up to {difference.largest if difference else 0:.3g}",
+            ),
             (difference and difference.unequal > difference.count, pictures.ROUNDING, "rounding"),
             (step > 1, None, f"1 in {step} shown; zoom in for all"),
             (plane.wrapped, None, f"wrapped at {plane.width}"),

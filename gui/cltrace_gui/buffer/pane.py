@@ -136,7 +136,9 @@ class BufferPane(QWidget):
             self._reader.run(partial(subject.readout, offset), self.readout.say)
         else:
             self._reader.cancel()
-            self.readout.say("Point at an element for its value; click it for its history." if self.view else "")
+            self.readout.say(
+                "Point at an element for its value; click it to follow it in History." if self.view else ""
+            )
 
     def step_difference(self, forwards: bool = True) -> None:
         if subject := self._session.subject:

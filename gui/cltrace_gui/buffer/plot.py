@@ -142,7 +142,7 @@ class PlotView(View):
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
         room = max((high - low) or abs(high) or 1, series.NARROWEST)
         self._marks.setData(marked, np.full(len(marked), low - 0.1 * room))
-        self.plot.setYRange(low - 0.15 * room, high + 0.08 * room, padding=0)
+        self.plot.setYRange(low - (0.15 if len(marked) else 0.08) * room, high + 0.08 * room, padding=0)
 
     def _take_summary(self, names: list[str], summary: Summary) -> None:
         for place, item in enumerate(self.bars):

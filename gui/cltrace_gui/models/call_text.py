@@ -45,13 +45,23 @@ def short_name(call: Call) -> str:
     return call.name.removeprefix("cl").removeprefix("Enqueue")
 
 
-def subject_text(call: Call) -> str:
+def _subjects(call: Call) -> list[int]:
     """What the call is about: its kernel, its buffers, or what it made."""
-    objects = call.trace.objects
     if call.kernel:
-        return call.kernel.name + (f": {call.arguments[0].name}" if call.category == "argument" else "")
-    ids = touched(call) or [each for each in (call.args.get("program"), *call.made) if each][:1]
-    return (" → " if call.category == "copy" else ", ").join(objects[each].name for each in ids)
+        return [call.kernel.id]
+    return (
+        touched(call)
+        or [each for each in (call.args.get("program"), *call.made, call.args.get("command_queue")) if each][:1]
+    )
+
+
+def subject_text(call: Call) -> str:
+    names = (" → " if call.category == "copy" else ", ").join(call.trace.objects[each].name for each in _subjects(call))
+    return names + (f": {call.arguments[0].name}" if call.category == "argument" else "")
+
+
+def subject_link(call: Call) -> str | None:
+    return next((f"object:{each}" for each in reversed(_subjects(call))), None)
 
 
 def bar_text(call: Call) -> str:
@@ -75,10 +85,10 @@ def _sizes(call: Call) -> str | None:
     return f"{work or 'no'} work-items" + f" in groups of {group}" * bool(group)
 
 
-def _times(call: Call) -> str:
+def _times(call: Call) -> str | None:
     (start, end), device = call.host_time, call.device_time
     ran = f"{duration(device[1] - device[0])} on the device, " if device else ""
-    return f"{ran}{duration(end - start)} on the host"
+    return f"{ran}{duration(end - start)} on the host" if end > start else None
 
 
 def hover_text(call: Call, comparison: Comparison | None, findings: Sequence[Finding]) -> Html:
@@ -96,7 +106,7 @@ def hover_text(call: Call, comparison: Comparison | None, findings: Sequence[Fin
     ]
     return tooltip(
         tag("b", f"Call {call.index}: {call.name}"),
-        *(tag("nobr", textwrap.shorten(line, 110)) for line in lines if line),
+        *(textwrap.shorten(line, 110) for line in lines if line),
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cltrace.checks import Finding
 from cltrace.compare import Comparison, Divergence
+from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.text import counted
 from cltrace_gui.models.call_filter import site_text
@@ -28,6 +29,14 @@ def _clipped(text: str) -> str:
 
 def _lead(tone: str, words: str) -> Html:
     return tag("b", styled(tone, words))
+
+
+def _device(device: Device | None) -> Html:
+    """With its platform, since two drivers may give one processor the same name."""
+    if not device:
+        return styled("dim", "no device")
+    platform = f" ({device.platform})" * (device.platform not in device.name)
+    return joined([link("pane:Devices", _clipped(device.name)), styled("dim", platform[:_LONGEST])])
 
 
 def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
@@ -56,7 +65,7 @@ def _circumstances(comparison: Comparison) -> Html:
     )
     parts: list[Part] = []
     for lead, device in zip(words, (ours, theirs), strict=True):
-        parts += [styled("dim", lead), link("pane:Devices", _clipped(device.name if device else "no device"))]
+        parts += [styled("dim", lead), _device(device)]
     if replay.get("adaptations"):
         parts += [styled("dim", ", with "), link("pane:Devices", counted(len(replay["adaptations"]), "adaptation"))]
     if comparison.changes:
@@ -116,7 +125,7 @@ def headline(
         return Headline("bad" if findings[0].severity == "error" else "warn", cause)
     if ending := _ending(trace):
         return Headline("bad", ending)
-    device = joined([" on ", link("pane:Devices", _clipped(trace.devices[0].name))]) if trace.devices else None
+    device = joined([" on ", _device(trace.devices[0])]) if trace.devices else None
     launches = counted(int(trace.calls.mask("launch").sum()), "launch", "launches")
     checked = "" if findings is None else "The checks found no fault in the trace itself. "
     if findings:

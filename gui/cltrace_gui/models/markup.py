@@ -11,6 +11,7 @@ from cltrace.model.objects import Object
 from cltrace.text import printable
 
 _LONGEST = 20_000
+_UNBROKEN = 120
 
 
 class Html(str):
@@ -42,7 +43,7 @@ BREAK = Html("<br>")
 
 def styled(style: str, *parts: Part) -> Html:
     """`dim`, `bad`, `warn` or `good`."""
-    return tag("span", *parts, style_class=style)
+    return tag("span", *parts, style_class=style) if any(parts) else Html()
 
 
 def link(target: str, *parts: Part) -> Html:
@@ -63,7 +64,11 @@ def table(rows: Iterable[Sequence[Part]], head: Sequence[str] = (), right: Seque
     def row(cells: Sequence[Part], style: str) -> Html:
         sides = ["right" if place in right else "left" for place in range(len(cells))]
         return tag(
-            "tr", *(tag("td", cell, align=side, style_class=style) for cell, side in zip(cells, sides, strict=True))
+            "tr",
+            *(
+                tag("td", cell or Html("&nbsp;"), align=side, style_class=style)
+                for cell, side in zip(cells, sides, strict=True)
+            ),
         )
 
     return tag("table", row(head, "dim") if head else None, *(row(cells, "") for cells in rows), cellspacing=0)
@@ -101,4 +106,4 @@ def with_links(sentence: str, call: Call | None = None) -> Html:
 
 def tooltip(*lines: Part) -> Html:
     """Qt guesses whether a tooltip is markup, so every one is."""
-    return tag("qt", joined(lines, BREAK))
+    return tag("qt", joined((tag("nobr", line) if len(line) < _UNBROKEN else line for line in lines if line), BREAK))

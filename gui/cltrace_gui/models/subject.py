@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cltrace.compare import Comparison, Difference, Divergence, Tolerance
+from cltrace.compare import Comparison, Difference, Divergence, StoredReruns, Tolerance
 from cltrace.compare.elements import Span, Window, measure, spans_of
-from cltrace.compare.sources import differ, spans_over, suspects
+from cltrace.compare.results import replays
+from cltrace.compare.sources import differ, spans_over, state_of, suspects
 from cltrace.errors import NotRecordedError
 from cltrace.model.call import Call
 from cltrace.model.describe import value_text
@@ -130,6 +131,22 @@ def _host_state(call: Call, memory: Memory) -> State | None:
     return State([piece for piece in pieces if piece.start < piece.stop], memory.size)
 
 
+def _run_alone(comparison: Comparison, call: Call, memory: Memory) -> State | None:
+    """After the replay ran the launch by itself, from the recorded inputs."""
+    reruns = StoredReruns(comparison.b).rerun(call, 0) if replays(comparison.b, comparison.a) else None
+    return next(
+        (state_of(each) for each in (reruns or {}).values() if (each.memory, each.size) == (memory.id, memory.size)),
+        None,
+    )
+
+
+def _inputs_differ(call: Call, other: Call) -> bool:
+    def inputs(of: Call) -> list[State]:
+        return [of.trace.history.state(each.memory, of.index, "before") for each in of.arguments if each.memory]
+
+    return any(map(differ, inputs(call), inputs(other)))
+
+
 def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[str, tuple[str, list[Side]]]:
     """Each way to look at the memory, by key: its name and its sides. The most telling comes first."""
     before, after = _device_side("Before", call, memory, "before"), _device_side("After", call, memory, "after")
@@ -145,10 +162,18 @@ def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[st
         }
         if host and received and (their_host := _host_state(other, twin)):
             moments["outputs"] = both, [Side("", host), Side("", their_host)]
+        if alone := _run_alone(comparison, call, memory):
+            moments["alone"] = f"{both} alone", [after, Side("", alone, before.state)]
+            if (
+                divergence_at(comparison, call)
+                and _inputs_differ(call, other)
+                and differ(alone, moments["outputs"][1][1].state)
+            ):
+                moments = {"alone": moments["alone"]} | moments  # the verdict is about this run
         devices = [each.device.name if each.device else "" for each in (call, other)]
         for key, (title, pair) in moments.items():
             if not pair[1].state.blank:
-                named = zip(pair, names, devices, strict=True)
+                named = zip(pair, (names[0], names[1] + " alone" * (key == "alone")), devices, strict=True)
                 ways[key] = title, [side._replace(name=name, device=device) for side, name, device in named]
     transfer: dict[str, tuple[str, list[Side]]] = {}
     if host:
@@ -208,7 +233,7 @@ def subject_of(
     types = call.kernel.build.types if call.kernel and call.kernel.build else None
     with suppress(FormatError):  # what fitted at another call, or named another program's type
         chosen = formats.resolve(guessed, typed(buffer_key(call, memory)), memory.size, types)
-    tolerance = comparison.tolerance if comparison and mode in ("outputs", "inputs") else _EXACT
+    tolerance = comparison.tolerance if comparison and mode in ("outputs", "alone", "inputs") else _EXACT
     versions = previous.versions if previous and previous.memory is memory else trace.history.versions(memory)
     subject = Subject(
         call, memory, buffers, [(name, key) for key, (name, _) in ways.items()], mode, ways[mode][1],
@@ -246,8 +271,13 @@ def difference_text(subject: Subject) -> str:
         return "nothing to compare"
     rounding = difference.unequal - difference.count
     share = "all" if difference.count == difference.total else f"{difference.count:,} of"
-    words = [f"{share} {counted(difference.total, 'element')}"] * bool(difference.count)
-    return ", ".join(words + [f"{rounding:,} by rounding"] * bool(rounding)) or "none"
+    return (
+        f"{share} {counted(difference.total, 'element')}"
+        if difference.count
+        else f"{rounding:,} by rounding"
+        if rounding
+        else "none"
+    )
 
 
 def why_blank(subject: Subject) -> str | None:

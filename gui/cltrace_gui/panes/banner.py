@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QCheckBox, QFrame, QWidget
 
 from cltrace.compare import Tolerance
@@ -14,6 +14,7 @@ from cltrace_gui.models.headline import headline
 from cltrace_gui.session import Session
 
 _LONGEST_NOTICE = 600
+_GOOD_NEWS_MS = 8000
 _TOLERANCES = {
     "rtol": ("× |value|  +", "As a share of each value. Empty: the type's default, 1e-4 for float32"),
     "rms": (
@@ -25,7 +26,7 @@ _TOLERANCES = {
 
 
 class Notice(QFrame):
-    """One message, until the user closes it."""
+    """One message. A problem stays until the user closes it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,12 +37,15 @@ class Notice(QFrame):
         layout.setContentsMargins(10, 3, 6, 3)
         layout.setStretch(0, 1)
         self.setLayout(layout)
+        self._timer = QTimer(self, singleShot=True, interval=_GOOD_NEWS_MS)
+        self._timer.timeout.connect(self.hide)
         self.hide()
 
     def say(self, message: str, tone: str = "bad") -> None:
         self.text.setText(printable(message[:_LONGEST_NOTICE]))
         restyle(self, "tone", tone)
         self.setVisible(bool(message))
+        self._timer.start() if tone == "good" else self._timer.stop()
 
 
 class ToleranceBar(QWidget):

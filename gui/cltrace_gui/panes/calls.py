@@ -16,7 +16,7 @@ from cltrace.text import printable
 from cltrace_gui import theme
 from cltrace_gui.controls import Choice, Rows, column, field, row
 from cltrace_gui.models.call_filter import SHOWN, Filter, Search
-from cltrace_gui.models.call_text import hover_text, short_name, subject_text
+from cltrace_gui.models.call_text import hover_text, short_name, subject_link, subject_text
 from cltrace_gui.models.colours import Theme, kind_of
 from cltrace_gui.models.markup import tooltip
 from cltrace_gui.session import Session
@@ -144,6 +144,7 @@ class CallsPane(QWidget):
             signal.connect(self._filter)
         session.moved.connect(self._follow)
         self.table.selectionModel().currentRowChanged.connect(self._pick)
+        self.table.activated.connect(self._follow_subject)
         self._list(np.arange(len(indices)))
 
     def list_names(self) -> None:
@@ -177,14 +178,15 @@ class CallsPane(QWidget):
         self._following = True
         if call and place < len(items) and items[place] == call.position:
             if place != self.table.currentIndex().row():
-                index = self.rows.index(place, 1)
-                in_view = self.table.viewport().rect().contains(self.table.visualRect(index))
-                self.table.setCurrentIndex(index)
-                if not in_view:
-                    self.table.scrollTo(index, Rows.ScrollHint.PositionAtCenter)
+                self.table.reveal(self.rows.index(place, 1))
+                self.table.setCurrentIndex(self.rows.index(place, 1))
         else:
             self.table.selectionModel().clear()
         self._following = False
+
+    def _follow_subject(self, index: QModelIndex) -> None:
+        if target := subject_link(self._session.trace.calls[self.rows.items.item(index.row())]):
+            self._session.follow(target)
 
     def _pick(self, index: QModelIndex) -> None:
         if index.isValid() and not self._following:

@@ -17,7 +17,7 @@ from cltrace_gui.panes.editor import Editor
 from cltrace_gui.session import Session
 from cltrace_gui.workers import Worker
 
-_LINES_BELOW = 6
+_LINES_BELOW = 3  # twice as many for a build that failed
 
 
 class SourcePane(QWidget):
@@ -57,6 +57,7 @@ class SourcePane(QWidget):
         self.editor.textChanged.connect(self._keep_text)
         session.moved.connect(self._find_code)
         session.found.connect(self._find_code)
+        session.compared.connect(self._find_code)
         self._show_text()
 
     def set_in_view(self, in_view: bool) -> None:
@@ -81,7 +82,8 @@ class SourcePane(QWidget):
     def _show_text(self) -> None:
         code, editing = self._code, self.edit.isChecked()
         self._editing.setVisible(editing)
-        self.build.setVisible(bool(code and code.build) and not editing)
+        failed = self._session.divergence and self._session.divergence.log
+        self.build.setVisible(bool(code and code.build and (failed or not editing)))
         for widget in self.edit, self.file:
             widget.setEnabled(code is not None)
         if not code:
@@ -108,17 +110,22 @@ class SourcePane(QWidget):
 
     def _show_build(self, code: Code) -> None:
         if code.build:
-            log = code.build.log
+            divergence = self._session.divergence
+            theirs = divergence.log if divergence else ""
+            log = theirs or code.build.log
             options = code.build.options.strip()
             self.build.say(
                 facts(
                     [
                         ("Options", tag("pre", options) if options else styled("dim", "none")),
-                        ("Build log", log and tag("pre", log)),
+                        ("Replay's log" if theirs else "Build log", log and tag("pre", log)),
                     ]
                 )
             )
-            lines = min(1 + len(options) // 40 + len(log.splitlines()) + len(log) // 80, _LINES_BELOW)
+            lines = min(
+                1 + len(options) // 40 + len(log.splitlines()) + len(log) // 80,
+                _LINES_BELOW * (2 if theirs or code.build.facts.get("status") else 1),
+            )
             self.build.setFixedHeight(lines * (self.fontMetrics().height() + 2) + 14)
 
     def _show_knobs(self, shown: list[Knob]) -> None:

@@ -6,7 +6,17 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QSize, Qt
-from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import (
+    QHelpEvent,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QShortcut,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QAbstractScrollArea, QToolTip, QWidget
 
 from cltrace.model.call import Call
@@ -41,6 +51,8 @@ class Timeline(QAbstractScrollArea):
         self.setAccessibleName("Timeline")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setMouseTracking(True)
+        for key in Qt.Key.Key_W, Qt.Key.Key_A, Qt.Key.Key_S, Qt.Key.Key_D:  # from any pane but a text field
+            QShortcut(QKeySequence(key), self).activated.connect(partial(self._press, key))
         session.moved.connect(self._follow)
         for signal in session.subject_changed, session.compared, session.found:
             signal.connect(self._mark)
@@ -75,18 +87,19 @@ class Timeline(QAbstractScrollArea):
             session.comparison,
             session.subject.memory if session.subject else None,
         )
-        versions = session.subject.versions if session.subject else ()
+        nothing = calls.indices[:0]
+        versions = session.subject.versions if session.subject else nothing
         wanted = lanes, comparison, session.findings, memory
         if wanted == scene.marked_for:
             return
 
         def work() -> tuple[dict[str, Dots], Dots | None]:
             if memory:
-                uses = session.trace.history.uses(memory).calls
-                positions, changes = calls.positions(uses), np.isin(uses, versions)
-                marks.update(writes=positions[changes & (positions >= 0)], reads=positions[~changes & (positions >= 0)])
-            indices, errors = comparison.launch_errors() if comparison else (None, None)
-            curve = Dots(lanes, calls.positions(indices), errors) if indices is not None and len(indices) else None
+                for mark, indices in ("writes", versions), ("reads", session.trace.history.uses(memory).calls):
+                    positions = calls.positions(indices)
+                    marks[mark] = positions[(positions >= 0) & ((mark == "writes") | ~np.isin(indices, versions))]
+            launches, errors = comparison.launch_errors() if comparison else (nothing, None)
+            curve = Dots(lanes, calls.positions(launches), errors) if len(launches) else None
             return {mark: Dots(lanes, positions) for mark, positions in marks.items()}, curve
 
         def done(result: tuple[dict[str, Dots], Dots | None]) -> None:
@@ -172,7 +185,11 @@ class Timeline(QAbstractScrollArea):
             self._session.select(call)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        key, calls, here = Qt.Key(event.key()), self._session.trace.calls, self._session.call
+        if not self._press(Qt.Key(event.key())):
+            super().keyPressEvent(event)
+
+    def _press(self, key: Qt.Key) -> bool:
+        calls, here = self._session.trace.calls, self._session.call
         if self.scene and key in _ZOOM_KEYS:
             self.scene.span.zoom(_ZOOM_KEYS[key], self._pointer if self.underMouse() else self.scene.selection_share())
         elif self.scene and key in _PAN_KEYS:
@@ -182,8 +199,9 @@ class Timeline(QAbstractScrollArea):
         elif here and key in _STEP_KEYS:
             self._session.select(calls[min(max(here.position + _STEP_KEYS[key], 0), len(calls) - 1)], passing=True)
         else:
-            super().keyPressEvent(event)
+            return False
         self.viewport().update()
+        return True
 
 
 class TimelinePane(QWidget):

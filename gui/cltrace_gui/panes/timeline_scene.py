@@ -196,26 +196,38 @@ class Scene:
         pixels[[bar.right - 1 for bar in bars(shown, 4)]] = 0
         strip = QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32_Premultiplied)
         painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
-        runs, used = bars(shown, 1 if lane.kind == "queue" else self._labelled), 0
-        for bar, following in zip(runs, [*(each.left for each in runs[1:]), self.width], strict=False):
-            # A name before its bar keeps well clear of the last one, so that it is plain whose it is.
-            gaps = [(bar.right, following), (used + self._labelled, bar.left)] if lane.kind == "queue" else []
-            used = max(bar.right, self._name_bar(painter, lane, bar, gaps, top))
+        beside = lane.kind == "queue" and np.count_nonzero(np.diff(shown)) < self.width // 8
+        runs = bars(shown, 1 if beside else self._labelled)
+        # The free pixels before each bar, and after the last. Launches have the first pick of them.
+        gaps = [
+            [left, right]
+            for left, right in zip(
+                [0, *(bar.right for bar in runs)], [*(bar.left for bar in runs), self.width], strict=True
+            )
+        ]
+        for place in sorted(range(len(runs)), key=lambda place: kinds[runs[place].left]):
+            before, after = gaps[place : place + 2] if beside else ([0, 0], [0, 0])
+            self._name_bar(painter, lane, runs[place], before, after, top)
 
-    def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, gaps: list[tuple[int, int]], top: int) -> int:
-        """Inside the bar, or in a gap beside it if more of the name fits there. Gives where the name ends."""
-        rooms = [(bar.left, bar.right), *gaps]
+    def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, before: list[int], after: list[int], top: int) -> None:
+        """Inside the bar, or in a gap beside it if more of the name fits there. The gap is then that much shorter."""
+        # A name before its bar keeps well clear of the last one, so that it is plain whose it is.
+        rooms = [(bar.left, bar.right), (after[0], after[1]), (before[0] + self._labelled, before[1])]
         if max(right - left for left, right in rooms) < self._labelled:
-            return 0
+            return
         text = self._label(lane, bar.item)
         wanted = self._metrics.horizontalAdvance(text) + 7
-        left, right = max(rooms, key=lambda room: min(room[1] - room[0], wanted))
-        width = min(right - left, wanted)
+        enough = min(wanted, 2 * self._labelled)
+        left, right = max(rooms, key=lambda room: min(room[1] - room[0], enough))
+        width, inside = min(right - left, wanted), left == bar.left
+        if left < bar.left:
+            left = right - width
+            before[1] = left - self._labelled // 2
+        elif not inside:
+            after[0] += width
         self.labels.append(self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 5))
-        painter.setPen(ON_BARS if left == bar.left else theme.current.text)
-        left = right - width if left < bar.left else left
+        painter.setPen(ON_BARS if inside else theme.current.text)
         painter.drawText(self.gutter + left + 3, top, width - 3, self._lane_height - 4, _MIDDLE, self.labels[-1])
-        return left + width
 
     def _label(self, lane: Lane, item: int) -> str:
         trace = self.lanes.trace

@@ -58,7 +58,9 @@ class Toolbar(QWidget):
         self.warning: QMessageBox | None = None
         self.back = button("←", partial(session.step, -1), "Back (Alt+Left)", "glyph")
         self.forward = button("→", partial(session.step, 1), "Forward (Alt+Right)", "glyph")
-        self.device = Choice("The device to replay on", [("Looking for devices…", None)], 30)
+        self.device = Choice("The device to replay on", [("Looking for devices…", None)])
+        self.device.setMaximumWidth(self.fontMetrics().height() * 38)
+        self.device.setMinimumWidth(self.fontMetrics().height() * 12)
         self.replay_button = button(
             "Replay", self.replay, "Run the calls again on this device, and compare every result (F5)", "primary"
         )
@@ -110,7 +112,6 @@ class Toolbar(QWidget):
             [(text(each), each) for each in devices],
             next((each for each in devices if replayed and each.same_as(replayed)), chosen),
         )
-        self.device.setMinimumContentsLength(min(max(len(text(each)) for each in devices) * 3 // 4, 48))
         waiting, self._waiting = self._waiting, None
         if waiting:
             self._run(waiting)
