@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import traceback
+import warnings
 from collections import namedtuple
 
 import numpy as np
@@ -149,6 +150,7 @@ def run(main):
     """Exits with 0 if all results agree, 1 if one differs or a call fails, and 2 if it could not run."""
     os.chdir(os.path.dirname(os.path.abspath(__file__)))
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    warnings.filterwarnings("ignore", "Pre-build attribute access")
     ctx = None
     try:
         device = cl.create_some_context(interactive=False).devices[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from enum import IntFlag
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from cltrace.text import printable
 
 _LONGEST_COMMENT = 300
+_WIDTH = 116
 
 
 def comment(text: str) -> str:
@@ -25,6 +27,23 @@ def invocation(function: str, *arguments: object, **options: object) -> str:
     """Arguments are source already, or numbers and tuples of them. Options that are None are left out."""
     named = (f"{name}={value}" for name, value in options.items() if value is not None)
     return f"{function}({', '.join([*map(str, arguments), *named])})"
+
+
+def wrapped(line: str) -> list[str]:
+    """A long statement that ends in a call, with that call's arguments on lines of their own."""
+    statements = ast.parse(line).body if len(line) > _WIDTH and line.endswith(")") else []
+    call = getattr(statements[0], "value", None) if statements else None
+    if not isinstance(call, ast.Call):
+        return [line]
+    source = line.encode()  # columns count bytes
+    lines = [source[: call.func.end_col_offset].decode() + "(", "   "]
+    nodes: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+    for node in nodes:
+        argument = f" {source[node.col_offset : node.end_col_offset].decode()},"
+        if len(lines[-1] + argument) > _WIDTH and lines[-1].strip():
+            lines.append("   ")
+        lines[-1] += argument
+    return [*lines, ")"]
 
 
 def listed(items: list[str]) -> str:

@@ -10,7 +10,7 @@ from cltrace.assets_folder import ASSETS
 from cltrace.derive.cut import Cut, positions_in
 from cltrace.errors import CltraceError, NotRecordedError
 from cltrace.export.files import Exported, filling, keep_apart, plain_name
-from cltrace.export.literals import comment
+from cltrace.export.literals import comment, wrapped
 from cltrace.export.script_body import Body
 from cltrace.export.script_data import Data
 from cltrace.model.call import Call
@@ -71,6 +71,11 @@ def export_script(
     with replacing(path) as partial, filling(path.with_name(folder)) as files:
         body = Body(cut, expected, Data(files))
         body.write()
+        if not body.name.lines:
+            raise NotRecordedError(
+                "None of these calls is a build or a command that worked. Choose others, "
+                "or give --expect a replay where they work."
+            )
         if body.results.unknown and not body.results.compared:
             raise NotRecordedError(
                 f"{expected.path} holds no result of these calls. Use a recording with all snapshots, "
@@ -115,7 +120,7 @@ def _work(call: Call | None) -> object:
 
 
 def _caveats(body: Body, trace: Trace, expected: Trace) -> list[str]:
-    caveats = [f"Left out {counted(count, 'call')}, because {why}." for why, count in body.left_out.items()]
+    caveats = [f"{counted(count, 'call')} left out, each because {why}." for why, count in body.left_out.items()]
     if body.results.unknown:
         caveats.append(f"Not compared: {counted(body.results.unknown, 'result')} that the trace lacks.")
     if not body.results.compared:
@@ -126,6 +131,7 @@ def _caveats(body: Body, trace: Trace, expected: Trace) -> list[str]:
 
 
 def _source(body: Body, folder: str, facts: list[str]) -> str:
-    lines = "\n".join(f"    {line}" if line else "" for line in ("", *body.name.lines, *body.lines))
+    statements = ("", *body.name.lines, *body.lines)
+    lines = "\n".join(f"    {line}" if line else "" for statement in statements for line in wrapped(statement))
     used = [name for name in _HELPERS.split() if name == "run" or re.search(rf"\b{name}\(", lines)]
     return _TEMPLATE.format(folder=folder, facts="\n".join(map(comment, facts)), helpers=", ".join(used), body=lines)

@@ -33,6 +33,10 @@ class Body:
         self.left_out: Counter[str] = Counter()
         if sum(cut.trace.objects.extent(root).size for root in cut.touches) > _KEEPS_ALL_UP_TO:
             self.name.late = self.lines
+        self._first_use = {root: int(indices[0]) for root, indices in cut.touches.items()}
+        for call in map(self._as_expected, cut.trace.calls.where(cut.keeps & (cut.trace.calls.status != 0))):
+            for root in (cut.trace.objects.extent(each.memory).root for each in call.accesses):
+                self._first_use[root] = min(call.index, self._first_use.get(root, call.index))
         self._awaited = {index for call in cut.distinct() for index in events_named(call)}
         self._events: set[int] = set()
         self._unset: set[int] = set()  # user events
@@ -45,13 +49,17 @@ class Body:
         for call in self._cut:
             theirs = self._expected.find(call.index) or call
             if theirs.status or (theirs.execution_status or 0) < 0:
-                if call.category not in ("query", "argument"):
-                    self.lines.append(comment(f"{_title(call)}: left out, because it failed"))
+                if call.function.is_command:
+                    self._leave_out(call, "it failed (to make it, give --expect a replay where it works)")
             elif call.function.is_command:
-                self._command(call)
+                self._command(self._as_expected(call))
             else:
                 self._host_call(call)
         self._finish()
+
+    def _as_expected(self, call: Call) -> Call:
+        """A command that failed touches no memory, so its counterpart has to say what it should do."""
+        return (call.status and call.function.is_command and self._expected.find(call.index)) or call
 
     def _state(self, memory: Memory, call: Call, when: When) -> State:
         """The expected results follow from the memory of their own run."""
@@ -69,9 +77,9 @@ class Body:
         return state
 
     def _initial(self, root: Memory) -> str | None:
-        if root.id not in self._cut.touches:
+        if root.id not in self._first_use:
             return None
-        call = self._trace.call(int(self._cut.touches[root.id][0]))
+        call = self._trace.call(self._first_use[root.id])
         state = self._state(root, call, "before")
         return None if state.blank else self._data.contents(read(state), root, call, "before")
 
@@ -191,8 +199,7 @@ class Body:
         for each in call.snapshots(Role.RESUMED, Role.BEFORE) if call.category != "unmap" else ():
             if each.memory and (each.role == Role.RESUMED or (each.call, each.row) in self._outside):
                 changed.append(self._trace.objects.memory(each.memory))
-        uses = self._cut.touches
-        return [each for each in dict.fromkeys(changed) if each.root.id in uses and uses[each.root.id][0] < call.index]
+        return [each for each in dict.fromkeys(changed) if self._first_use.get(each.root.id, call.index) < call.index]
 
     def _restore(self, call: Call, memory: Memory, when: When, waits: list[str]) -> list[str]:
         """Uploads recorded contents without blocking, and returns what to wait for from then on."""

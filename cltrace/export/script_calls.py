@@ -10,6 +10,7 @@ import numpy as np
 from cltrace.export import literals
 from cltrace.export.literals import invocation, listed
 from cltrace.model.call import Argument, Call
+from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
 from cltrace.opencl.geometry import Box, host_pixels, image_region
 
@@ -99,43 +100,44 @@ def argument(each: Argument, name: Name) -> str:
 
 def command(call: Call, name: Name, wait_for: str | None) -> str:
     """One that involves no host memory."""
-    function, arguments = _COMMANDS.get(call.name, _marker)(call.args, name)
+    function, arguments = _COMMANDS.get(call.name, _marker)(call, call.args, name)
     return invocation(f"cl.{function}", name(call.args["command_queue"]), *arguments, wait_for=wait_for)
 
 
-def _pattern(raw: bytes) -> str:
-    return literals.scalar(raw, np.dtype(f"u{len(raw)}") if len(raw) in (1, 2, 4, 8) else None)
+def _pattern(call: Call, raw: bytes) -> str:
+    dtype = element_type(call.trace, call.trace.objects.memory(call.accesses[0].memory), call)[0]
+    return literals.scalar(raw, np.dtype(np.uint8) if len(raw) == 1 else dtype)
 
 
-def _marker(args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
+def _marker(call: Call, args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
     return "enqueue_marker", []
 
 
-def _launch(args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
+def _launch(call: Call, args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
     offset = [args["global_work_offset"]] * any(args["global_work_offset"] or ())
     return "enqueue_nd_range_kernel", [name(args["kernel"]), args["global_work_size"], args["local_work_size"], *offset]
 
 
-_COMMANDS: dict[str, Callable[[Mapping[str, Any], Name], tuple[str, list[Any]]]] = {
+_COMMANDS: dict[str, Callable[[Call, Mapping[str, Any], Name], tuple[str, list[Any]]]] = {
     "clEnqueueNDRangeKernel": _launch,
-    "clEnqueueBarrierWithWaitList": lambda args, name: ("enqueue_barrier", []),
-    "clEnqueueFillBuffer": lambda args, name: (
+    "clEnqueueBarrierWithWaitList": lambda call, args, name: ("enqueue_barrier", []),
+    "clEnqueueFillBuffer": lambda call, args, name: (
         "enqueue_fill_buffer",
-        [name(args["buffer"]), _pattern(args["pattern"]), args["offset"], args["size"]],
+        [name(args["buffer"]), _pattern(call, args["pattern"]), args["offset"], args["size"]],
     ),
-    "clEnqueueFillImage": lambda args, name: (
+    "clEnqueueFillImage": lambda call, args, name: (
         "enqueue_fill_image",
-        [name(args["image"]), _pattern(args["fill_color"].ljust(16, b"\0")), args["origin"], args["region"]],
+        [name(args["image"]), _pattern(call, args["fill_color"].ljust(16, b"\0")), args["origin"], args["region"]],
     ),
-    "clEnqueueSVMMemFill": lambda args, name: (
+    "clEnqueueSVMMemFill": lambda call, args, name: (
         "enqueue_svm_memfill",
-        [svm(name, args["svm_ptr"][0], args["svm_ptr"][1], args["size"]), _pattern(args["pattern"])],
+        [svm(name, args["svm_ptr"][0], args["svm_ptr"][1], args["size"]), _pattern(call, args["pattern"])],
     ),
-    "clEnqueueMigrateMemObjects": lambda args, name: (
+    "clEnqueueMigrateMemObjects": lambda call, args, name: (
         "enqueue_migrate_mem_objects",
         [listed([name(each) for each in args["mem_objects"]]), args["flags"]],
     ),
-    "clEnqueueSVMMigrateMem": lambda args, name: (
+    "clEnqueueSVMMigrateMem": lambda call, args, name: (
         "enqueue_svm_migrate_mem",
         [listed([svm(name, each) for each in args["svm_pointers"]]), args["flags"]],
     ),

@@ -19,6 +19,7 @@ from cltrace.opencl.geometry import image_region
 _KEPT_FLAGS = Mem.READ_WRITE | Mem.WRITE_ONLY | Mem.READ_ONLY | Mem.ALLOC_HOST_PTR
 _SVM_FLAGS = Mem.READ_WRITE | Mem.WRITE_ONLY | Mem.READ_ONLY | Mem.SVM_FINE_GRAIN_BUFFER | Mem.SVM_ATOMICS
 _IMAGE_TYPES = {each.value: f"cl.mem_object_type.{each.name}" for each in ImageType}
+_GROUPS = {"queue": 0, "build": 1, "kernel": 1}
 _MAX_LINKS = 8
 
 
@@ -29,9 +30,12 @@ class Declarations:
         self._trace, self._data, self._initial = trace, data, initial
         self._vendor = str(trace.devices[0].properties.get("vendor", "")) if trace.devices else ""
         self.names: dict[int, str] = {}
-        self.lines: list[str] = []
+        self._groups: list[list[str]] = [[], [], []]  # queues, code, memory
         self.late: list[str] | None = None  # if set, buffers and images are declared here instead
-        self.warnings: list[str] = []
+
+    @property
+    def lines(self) -> list[str]:
+        return [line for group in self._groups for line in group]
 
     def __call__(self, identity: int) -> str:
         if identity not in self.names:
@@ -39,7 +43,9 @@ class Declarations:
             source = self._source(made)
             name = plain_name("program" if made.kind == "build" else made.name).removesuffix(f"_{identity}")
             self.names[identity] = f"{'_' * name[0].isdigit()}{name}_{identity}"
-            lines = self.late if self.late is not None and made.kind in ("buffer", "image") else self.lines
+            lines = self._groups[_GROUPS.get(made.kind, 2)]
+            if self.late is not None and made.kind in ("buffer", "image"):
+                lines = self.late
             lines.append(f"{self.names[identity]} = {source}")
         return self.names[identity]
 
@@ -65,7 +71,7 @@ class Declarations:
         made = portable(build, vendor=self._vendor)
         common = portable(build, vendor="any other").options
         if made.dropped:
-            self.lines.append(comment(f"Left out of the options: {' '.join(made.dropped)}"))
+            self._groups[1].append(comment(f"Left out of the options: {' '.join(made.dropped)}"))
         if build.program.inputs:
             parts = [self(part.id) for program in build.program.inputs if (part := _build_before(program, build))]
             return invocation("cl.link_program", "ctx", listed(parts), repr(common))
