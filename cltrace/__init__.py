@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from cltrace.errors import CltraceError, NotRecordedError, TraceError
 
 if TYPE_CHECKING:
+    from cltrace.checks import Finding as Finding
+    from cltrace.checks import check as check
     from cltrace.compare import Comparison as Comparison
     from cltrace.compare import Tolerance as Tolerance
     from cltrace.compare import diff as diff
-    from cltrace.checks import Finding as Finding
-    from cltrace.checks import check as check
     from cltrace.model.call import Call as Call
     from cltrace.model.objects import Memory as Memory
     from cltrace.model.trace import Trace as Trace
@@ -24,10 +24,15 @@ if TYPE_CHECKING:
     from cltrace_recorder.annotate import label as label
     from cltrace_recorder.annotate import region as region
     from cltrace_recorder.block import record as record
+    from cltrace_replay.diagnose import diagnose as diagnose
+    from cltrace_replay.edits import Edits as Edits
+    from cltrace_replay.job import replay as replay
 
 __version__ = "1.0.0"
 
 _HOMES = {
+    "replay": "cltrace_replay.job",
+    "Edits": "cltrace_replay.edits",
     "record": "cltrace_recorder.block",
     "region": "cltrace_recorder.annotate",
     "label": "cltrace_recorder.annotate",
@@ -39,6 +44,7 @@ _HOMES = {
     "Call": "cltrace.model.call",
     "Memory": "cltrace.model.objects",
     "check": "cltrace.checks",
+    "diagnose": "cltrace_replay.diagnose",
     "Finding": "cltrace.checks",
 }
 __all__ = ["CltraceError", "NotRecordedError", "TraceError"]

@@ -1,0 +1,186 @@
+"""Says why: the rules, a replay, then experiments on launches, within a budget of time."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from cltrace.checks import Progress, apply_rules
+from cltrace.checks.finding import Finding, ranked
+from cltrace.checks.report import blind_spots, exit_status, report
+from cltrace.checks.survey import Survey
+from cltrace.compare import Comparison
+from cltrace.compare.results import call_words
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace.store.frames import DamagedError
+from cltrace.text import counted
+from cltrace_replay.child import Cancelled
+from cltrace_replay.devices import choose, list_devices
+from cltrace_replay.diagnose import verdicts
+from cltrace_replay.diagnose.bench import Bench, OutOfTime
+from cltrace_replay.diagnose.experiments import (
+    neighbours,
+    optimiser,
+    poison,
+    reorder,
+    repeat,
+    rounding,
+    separate,
+    simulate,
+)
+from cltrace_replay.job import replay
+
+DEFAULT_BUDGET, DEFAULT_TIMEOUT = 60.0, 30.0
+_REPLAY_SHARE = 0.75
+
+EXPERIMENTS: dict[str, Callable[[Bench], Iterator[Call]]] = {
+    "a later launch's arguments": neighbours.neighbours,
+    "the other order": reorder.reorder,
+    "separated aliases": separate.separate,
+    "poison in never-written bytes": poison.poison,
+    "Oclgrind or guard zones": simulate.simulate,
+    "repeats": repeat.repeat,
+    "no optimisation": optimiser.optimiser,
+    "no contraction": rounding.rounding,
+}
+
+
+@dataclass
+class Diagnosis:
+    """`comparison.b`, the replay, stays open. There is none if the budget ran out before it was over."""
+
+    trace: Trace
+    device: Device
+    findings: list[Finding]
+    comparison: Comparison | None
+    experiments: list[str]  # what was tried
+    not_reached: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        unsure = self.comparison is None or self.comparison.verdict == "inconclusive"
+        return exit_status(self.findings, self.trace) or 2 * unsure
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "findings": [each.to_json() for each in self.findings],
+            "device": self.device.to_json(),
+            "verdict": self.comparison and self.comparison.verdict,
+            "experiments": self.experiments,
+            "not_reached": self.not_reached,
+        }
+
+    def __str__(self) -> str:
+        details = [f"Replay: {self.comparison.sentence}"] if self.comparison else []
+        details += [f"Tried: {'; '.join(self.experiments)}."] * bool(self.experiments)
+        return report(self.findings, f"diagnosed on {self.device}.", self.not_reached, details)
+
+
+@dataclass
+class _Running:
+    title: str
+    steps: Iterator[Call]
+    next: Call | None = None
+    spent: float = 0.0
+    done: set[Call] = field(default_factory=set)
+
+
+class _Alarm(threading.Event):
+    """Also counts as set once the time has come or the user has cancelled."""
+
+    def __init__(self, moment: float, cancel: threading.Event | None) -> None:
+        super().__init__()
+        self._moment, self._cancel = moment, cancel
+
+    def is_set(self) -> bool:
+        return time.monotonic() >= self._moment or bool(self._cancel and self._cancel.is_set())
+
+
+def diagnose(
+    trace: Trace,
+    device: str | Device | None = None,
+    *,
+    budget: float = DEFAULT_BUDGET,
+    timeout: float = DEFAULT_TIMEOUT,
+    allow_binaries: bool = False,
+    progress: Progress | None = None,
+    cancel: threading.Event | None = None,
+) -> Diagnosis:
+    """`budget` is in seconds, for the replay and the experiments together. This runs the trace's kernels."""
+    devices = list_devices()
+    wanted = device if isinstance(device, Device) else choose(device, trace, devices)
+    target = next((each for each in devices if each.same_as(wanted) and each.position == wanted.position), wanted)
+    home = next((each for each in (target, *devices) if trace.devices and each.same_as(trace.devices[0])), None)
+    simulator = next((each for each in (target, *devices) if each.platform == "Oclgrind"), None)
+    survey = Survey(trace)
+    findings, not_reached = apply_rules(survey, progress), blind_spots(trace)
+    bench = Bench(survey, target, home, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel)
+    alarm = _Alarm(time.monotonic() + budget * _REPLAY_SHARE, cancel)
+    try:
+        bench.comparison = replay(
+            trace,
+            target,
+            past_first=True,
+            timeout=timeout,
+            allow_binaries=allow_binaries,
+            progress=progress,
+            cancel=alarm,
+        )
+    except Cancelled:
+        if cancel and cancel.is_set():
+            raise
+        not_reached.append("the end of the replay; raise --budget")
+    bench.findings = [*findings, *verdicts.on_target(survey, target, bench.comparison)]
+    if home is None and trace.devices:
+        not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
+    with bench.cleanup:
+        running = _experiment(bench, progress)
+    not_reached += [f"{each.title}, from {call_words(each.next)} on; raise --budget" for each in running if each.next]
+    not_reached += [f"{what}: {_listed(calls)}" for what, calls in bench.missed.items() if calls]
+    if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(bench.sweep):
+        not_reached.append(
+            f"races and bad accesses in {launches - len(bench.sweep):,} more launches of the same kernels"
+        )
+    tried = [f"{each.title} on {counted(len(each.done), 'call')}" for each in running if each.done]
+    return Diagnosis(trace, target, ranked(verdicts.settle(bench)), bench.comparison, tried, not_reached)
+
+
+def _experiment(bench: Bench, progress: Progress | None) -> list[_Running]:
+    """Suspects come first. After that, the turn goes to the experiment that has had the least time."""
+    running = [_Running(title, experiment(bench)) for title, experiment in EXPERIMENTS.items()]
+    for each in running:
+        _advance(bench, each)
+    total = bench.left
+    while bench.left > 0 and (waiting := [each for each in running if each.next]):
+        turn = min(waiting, key=lambda each: (each.next not in bench.suspects, each.spent))
+        if bench.cancel and bench.cancel.is_set():
+            raise Cancelled
+        if progress:
+            progress(f"Trying {turn.title}", int(total - bench.left), int(min(total, 1 << 30)))
+        _advance(bench, turn)
+    return running
+
+
+def _advance(bench: Bench, running: _Running) -> None:
+    began, current = time.monotonic(), running.next
+    try:
+        running.next = next(running.steps, None)
+        running.done.update([current] if current else [])
+    except OutOfTime:
+        pass
+    except DamagedError:
+        bench.trace.verify()
+        running.next = None
+        bench.missed[f"{running.title}, for the trace's data is damaged"] += [current] if current else []
+    running.spent += time.monotonic() - began
+
+
+def _listed(calls: list[Call]) -> str:
+    names = list(dict.fromkeys(call.kernel.name if call.kernel else call.name for call in calls))
+    shown = ", ".join(names[:4] + ["…"] * (len(names) > 4))
+    return f"{counted(len(calls), 'call')} of {shown}, from call {calls[0].index}"

@@ -1,0 +1,159 @@
+"""What experiments work with: the devices, the clock, and the findings so far."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cltrace.checks.finding import Finding
+from cltrace.checks.survey import Survey
+from cltrace.compare import Comparison
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace_replay.diagnose.oclgrind import Simulator
+from cltrace_replay.lab import Lab, Outcome, Trial
+
+PER_KERNEL = 8  # launches of one kernel that a sweep tries
+
+
+class OutOfTime(Exception):
+    """The budget ran out during an experiment."""
+
+
+class Witness(NamedTuple):
+    """A recording or replay, and the device that it ran on if that is here."""
+
+    trace: Trace
+    device: Device | None
+
+
+@dataclass
+class Bench:
+    survey: Survey
+    target: Device
+    home: Device | None  # the recording device
+    simulator: Device | None
+    deadline: float
+    timeout: float
+    allow_binaries: bool = False
+    cancel: threading.Event | None = None
+    comparison: Comparison | None = None
+    findings: list[Finding] = field(default_factory=list)
+    evidence: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by call index
+    missed: defaultdict[str, list[Call]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    _labs: dict[int, Lab] = field(default_factory=dict)
+
+    @property
+    def trace(self) -> Trace:
+        return self.survey.trace
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @cached_property
+    def devices(self) -> list[Device]:
+        """The recording device first, unless it is a slow simulator."""
+        found = [self.target] if self.home in (None, self.target) else [self.home, self.target]
+        return sorted(filter(None, found), key=lambda device: device.kind == "simulator")
+
+    @cached_property
+    def oclgrind(self) -> Simulator:
+        return Simulator(self)
+
+    @property
+    def witnesses(self) -> list[Witness]:
+        replayed = [Witness(self.comparison.b, self.target)] if self.comparison else []
+        return [Witness(self.trace, self.home), *replayed]
+
+    def new_lab(self, device: Device, environment: Mapping[str, str] | None = None) -> Lab:
+        lab = Lab(self.trace, device, allow_binaries=self.allow_binaries, environment=environment, cancel=self.cancel)
+        return self.cleanup.enter_context(lab)
+
+    def run_in(self, lab: Lab, trial: Trial, patience: float | None = None) -> Outcome:
+        if self.left <= 0:
+            raise OutOfTime
+        outcome = lab.run(trial, timeout=min(filter(None, (self.left, self.timeout, patience))))
+        if outcome.failure and self.left <= 0:
+            raise OutOfTime
+        return outcome
+
+    def run(self, trial: Trial, device: Device) -> Outcome:
+        if id(device) not in self._labs:
+            self._labs[id(device)] = self.new_lab(device)
+        return self.run_in(self._labs[id(device)], trial)
+
+    def run_anywhere(self, trial: Trial) -> tuple[Device, Outcome] | None:
+        """On the first device that can run it. If none can, the report says why."""
+        reasons = []
+        for device in self.devices:
+            outcome = self.run(trial, device)
+            if outcome.ok:
+                return device, outcome
+            reasons.append(outcome.problem)
+        self.miss(f"experiments, for the launch does not run alone ({reasons[0]})", self.trace.call(trial.call))
+        return None
+
+    def miss(self, what: str, call: Call) -> None:
+        if call not in self.missed[what]:
+            self.missed[what].append(call)
+
+    def withdraw(self, kind: str, call: Call, related: Call | None = None) -> int:
+        """Takes back what was suspected but not proved, and says how many calls that stood for."""
+        gone = [
+            each
+            for each in self.findings
+            if (each.kind, each.call) == (kind, call)
+            and each.severity != "error"
+            and (related is None or related.index in each.related)
+        ]
+        self.findings = [each for each in self.findings if each not in gone]
+        return max((each.count for each in gone), default=1)
+
+    @cached_property
+    def diverged(self) -> list[Call]:
+        """The first launch of each kernel whose replay went wrong."""
+        firsts: dict[str, Call] = {}
+        for each in self.comparison.divergences if self.comparison else ():
+            if each.call.category == "launch" and each.call.kernel and each.reason != "status":
+                firsts.setdefault(each.call.kernel.name, each.call)
+        return list(firsts.values())
+
+    @cached_property
+    def suspects(self) -> list[Call]:
+        accused = (each.call for each in self.findings if each.call and each.kind in ("crash", "first-nan"))
+        return list(dict.fromkeys([*self.diverged, *(call for call in accused if call.category == "launch")]))
+
+    @cached_property
+    def sweep(self) -> list[Call]:
+        """The suspects, then a launch of each kernel, then up to `PER_KERNEL` of each that differ most."""
+        chosen: defaultdict[tuple[str, str | None], dict[Call, None]] = defaultdict(dict)
+        for call in self._by_interest():
+            if call.kernel and not call.status:
+                picks = chosen[call.kernel.name, call.kernel.program.source]
+                if len(picks) < PER_KERNEL:
+                    picks[call] = None
+        turns = [(turn, call) for picks in chosen.values() for turn, call in enumerate(picks)]
+        turns.sort(key=lambda pair: (pair[0], pair[1].index))
+        return list(dict.fromkeys([*self.suspects, *(call for _, call in turns)]))
+
+    def _by_interest(self) -> Iterator[Call]:
+        """Faults at the edges show in a loop's first or last round."""
+        calls, alike = self.trace.calls, self.survey.launches
+        launches = np.flatnonzero(calls.mask("launch"))
+        ends = (np.unique(calls.kernel[order], return_index=True)[1] for order in (launches, launches[::-1]))
+        yield from (calls[at] for at in np.sort(launches[next(ends)]).tolist())
+        yield from (calls[at] for at in launches[::-1][next(ends)].tolist())
+        yield from (each.first for each in alike)
+        yield from (self.trace.call(each.last) for each in alike)
+        yield from (calls[at] for at in launches[: 64 * PER_KERNEL].tolist())

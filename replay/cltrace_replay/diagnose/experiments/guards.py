@@ -1,0 +1,65 @@
+"""Surrounds each buffer with bytes that the kernel has no business with."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cltrace.checks.evidence import exact_size
+from cltrace.checks.finding import Finding
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace_replay.diagnose.bench import Bench
+from cltrace_replay.diagnose.outputs import EXACT, apart, memory_at
+from cltrace_replay.lab import Outcome, Trial
+
+BOUND_IT = "Test the index against the array's length, or make the array as large as the launch needs."
+_FILLS = 0x00, 0x7E  # two, since a stray write may store the first
+
+
+def guard(bench: Bench, call: Call) -> None:
+    buffers = {each.memory.id for each in call.arguments if each.memory}
+    first = bench.run_anywhere(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])))
+    if first is None:
+        return
+    device = first[0]
+    outcomes = first[1], bench.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[1])), device)
+    if not outcomes[1].ok:
+        return
+    strays = [finding for slot in outcomes[0].zones if (finding := _stray_write(call, device, slot, outcomes))]
+    bench.findings += strays
+    if strays or not apart(call, outcomes[0].outputs, outcomes[1].outputs, EXACT):
+        bench.evidence[call.index] += ["Guard zones around its buffers show no stray access."] * (not strays)
+        return
+    if apart(
+        call,
+        outcomes[0].outputs,
+        bench.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])), device).outputs,
+        EXACT,
+    ):
+        return  # it varies anyway
+    for slot in outcomes[0].zones:
+        memory = memory_at(call, slot)
+        guards = {**dict.fromkeys(buffers, _FILLS[0]), memory.id: _FILLS[1]}
+        if changed := apart(
+            call, outcomes[0].outputs, bench.run(Trial(call.index, guards=guards), device).outputs, EXACT
+        ):
+            name = call.arguments[slot].name
+            message = (
+                f"The kernel reads outside {name}, which has {exact_size(memory.size)}: on {device.name}, "
+                f"changing the bytes around it changes {changed}."
+            )
+            bench.findings.append(Finding(call, "out-of-bounds", "error", message, BOUND_IT, name, memory.id))
+
+
+def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[Outcome, Outcome]) -> Finding | None:
+    hit = (outcomes[0].zones[slot] != _FILLS[0]) | (outcomes[1].zones[slot] != _FILLS[1])
+    if not hit.any():
+        return None
+    memory, name, width = memory_at(call, slot), call.arguments[slot].name, len(hit) // 2
+    first = int(hit.argmax()) - width
+    offset = first if first < 0 else memory.size + first
+    message = (
+        f"On {device.name}, the kernel writes {np.count_nonzero(hit):,} bytes outside {name}, which has "
+        f"{exact_size(memory.size)}; the first is at offset {offset:,}."
+    )
+    return Finding(call, "out-of-bounds", "error", message, BOUND_IT, name, memory.id)

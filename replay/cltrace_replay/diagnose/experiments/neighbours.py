@@ -1,0 +1,101 @@
+"""Tries a launch with the arguments of a later launch of the same kernel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cltrace.checks.evidence import named
+from cltrace.checks.finding import Finding
+from cltrace.model.call import Call
+from cltrace.model.describe import describe_argument
+from cltrace.model.device import Device
+from cltrace_replay.diagnose.bench import PER_KERNEL, Bench, Witness
+from cltrace_replay.diagnose.outputs import Outputs, apart, recorded
+from cltrace_replay.edits import Edits
+from cltrace_replay.lab import Trial
+
+_LOOKED_AT = 256  # launches of one kernel
+
+
+def neighbours(bench: Bench) -> Iterator[Call]:
+    calls = bench.trace.calls
+    launches = np.flatnonzero(calls.mask("launch") & (calls.status == 0))
+    seen: Counter[int] = Counter()
+    tried: Counter[int] = Counter()
+    for position in dict.fromkeys([*(each.position for each in bench.diverged), *launches.tolist()]):
+        kernel = calls.kernel.item(position)
+        seen[kernel] += 1
+        if tried[kernel] < PER_KERNEL and seen[kernel] <= _LOOKED_AT:
+            call = calls[position]
+            later = launches[(launches > position) & (calls.kernel[launches] == kernel)]
+            others = _candidates(bench, call, later.tolist())
+            if others:
+                tried[kernel] += 1
+                yield call
+                if any(_try(bench, call, others, witness) for witness in bench.witnesses):
+                    tried[kernel] = PER_KERNEL
+
+
+def _candidates(bench: Bench, call: Call, later: list[int]) -> list[Call]:
+    """The last launch before the next flush, and the very next one."""
+    calls = bench.trace.calls
+    points = np.flatnonzero(calls.mask("wait", "clFlush", "read", "write", "map")[call.position :]) + call.position
+    flushes = (at for at in points.tolist() if calls[at].blocks or calls[at].name == "clFlush")
+    flush = next(flushes, len(calls))
+    batch = [at for at in later if at < flush] or (later[:1] if call in bench.diverged else [])
+    others = (calls[at] for at in dict.fromkeys(batch[-1:] + batch[:1]))
+    return [other for other in others if other.args["kernel_args"] != call.args["kernel_args"]]
+
+
+def _swaps(call: Call, other: Call) -> list[dict[int, Any]]:
+    """A driver may take all arguments late, or only scalars, or only those that can't be handles."""
+    pairs = enumerate(zip(call.args["kernel_args"], other.args["kernel_args"], strict=False))
+    every = {slot: theirs for slot, (ours, theirs) in pairs if ours != theirs}
+    scalars = {slot: raw for slot, raw in every.items() if type(raw) is bytes}
+    narrow = {slot: raw for slot, raw in scalars.items() if len(raw) != 8}
+    return list({tuple(each): each for each in (scalars, narrow, every) if each}.values())
+
+
+def _try(bench: Bench, call: Call, others: list[Call], witness: Witness) -> bool:
+    seen, before = recorded(witness.trace, call), recorded(witness.trace, call, "before")
+    if not seen or not before or call.index in bench.survey.raced:
+        return False
+    device: Device = witness.device or bench.devices[0]
+    own = bench.run(Trial(call.index, witness.trace), device)
+    wrong = own.ok and apart(call, own.outputs, seen)
+    if not wrong:
+        return False
+    for other in others:
+        for swap in _swaps(call, other):
+            outcome = bench.run(Trial(call.index, witness.trace, Edits(arguments={call.index: swap})), device)
+            if outcome.ok and not apart(call, _as_seen(call, swap, outcome.outputs, before), seen):
+                slot = min(swap)
+                values = (describe_argument(each, each.arguments[slot]).text for each in (other, call))
+                idle = not apart(call, before, seen) and any(type(raw) is not bytes for raw in swap.values())
+                bench.findings.append(
+                    Finding(
+                        call,
+                        "late-arguments",
+                        "warning" if idle else "error",  # a launch that was dropped would look the same
+                        f"In the {'recording' if witness.trace is bench.trace else 'replay'}, this launch gave the "
+                        f"result for the arguments of {named(other)}: {call.arguments[slot].name} = "
+                        f"{' instead of '.join(values)}. Run alone with its own, {wrong} differ. "
+                        "The driver reads arguments when it flushes, not at the launch.",
+                        "Flush the queue after each launch, or use one kernel object for each, and tell the vendor.",
+                        call.arguments[slot].name,
+                        related=(other.index,),
+                    )
+                )
+                return True
+    return False
+
+
+def _as_seen(call: Call, swap: dict[int, Any], outputs: Outputs, before: Outputs) -> Outputs:
+    """The launch's own memory after a run with other arguments, which may have left some of it alone."""
+    values = call.args["kernel_args"]
+    by_memory = {swap.get(slot, values[slot])[1]: data for slot, data in outputs.items()}
+    return {slot: by_memory.get(values[slot][1], data) for slot, data in before.items()}

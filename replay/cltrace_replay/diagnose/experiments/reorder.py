@@ -1,0 +1,84 @@
+"""Runs two commands that nothing orders one after the other, both ways round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cltrace.checks.hazards import Hazard, Touch
+from cltrace.checks.rules.dependencies import describe
+from cltrace.compare import judge
+from cltrace.compare.races import uses_atomics
+from cltrace.model.call import Call
+from cltrace.opencl.geometry import Bytes
+from cltrace_replay.diagnose.bench import Bench
+from cltrace_replay.diagnose.outputs import Outputs, allocation, apart, dtype_of, memory_at
+from cltrace_replay.lab import Trial
+
+
+class _Effect(NamedTuple):
+    shared: Bytes  # the whole allocation afterwards
+    rest: Outputs  # a launch's other arguments, or what a transfer read
+
+
+def reorder(bench: Bench) -> Iterator[Call]:
+    for hazard, times in bench.survey.hazards:
+        first, second = hazard.first.call, hazard.second.call
+        proved = any(
+            (each.kind, each.severity, each.call, each.related)
+            == ("missing-dependency", "error", second, (first.index,))
+            for each in bench.findings
+        )
+        if not proved:
+            yield second
+            _reorder(bench, hazard, times)
+
+
+def _effect(bench: Bench, touch: Touch, shared: Bytes) -> _Effect | None:
+    call, root, box = touch.call, touch.memory.root, touch.box
+    if touch.is_launch:
+        ran = bench.run_anywhere(Trial(call.index, contents={root.id: shared}))
+        if ran is None:
+            return None
+        rest = {slot: data for slot, data in ran[1].outputs.items() if memory_at(call, slot).root is not root}
+        return _Effect(allocation(call, root, ran[1].outputs, shared), rest)
+    if not touch.usage.writes:
+        return _Effect(shared, {0: box.within(shared[box.offset :]).ravel()})
+    state, after = call.trace.history.state(root, call.index, "after", box.offset, box.span), shared.copy()
+    box.within(after[box.offset :])[...] = box.within(state.read())
+    return _Effect(after, {}) if state.complete else None
+
+
+def _reorder(bench: Bench, hazard: Hazard, times: int) -> None:
+    pair, root = (hazard.first, hazard.second), hazard.first.memory.root
+    start = bench.trace.history.state(root, hazard.first.call.index, "before").read()
+    early = [effect for touch in pair if (effect := _effect(bench, touch, start))]
+    late = [
+        effect
+        for touch, other in zip(pair, early[::-1], strict=False)
+        if (effect := _effect(bench, touch, other.shared))
+    ]
+    if len(early) < 2 or len(late) < 2:
+        return
+    evidence = ""
+    for touch, one, other in zip(pair, early, late, strict=True):
+        if touch.is_launch and (changed := apart(touch.call, one.rest, other.rest)):
+            again = _effect(bench, touch, start)
+            if again and not apart(touch.call, one.rest, again.rest):
+                evidence = f" Run in the other order, {changed} come out differently."
+        elif not touch.is_launch and one.rest and (count := np.count_nonzero(one.rest[0] != other.rest[0])):
+            evidence = f" Run in the other order, call {touch.call.index} gets {count:,} other bytes."
+    kernels = [touch.call.kernel for touch in pair if touch.call.kernel]
+    if not evidence and not (len(kernels) == 2 and all(map(uses_atomics, kernels))):
+        final = judge(late[1].shared, late[0].shared, dtype_of(hazard.second.call, hazard.second.memory))
+        both = (early[0].shared != start) & (early[1].shared != start)
+        if final.count:
+            evidence = f" Run in the other order, {final.count:,} elements of {root.name} end up different."
+        elif both.any() and not np.array_equal(late[1].shared[both], early[1].shared[both]):
+            evidence = f" Both update the same {np.count_nonzero(both):,} bytes, so updates can get lost."
+    if evidence or any(not np.array_equal(each.shared, start) for each in early):
+        bench.withdraw("missing-dependency", hazard.second.call, hazard.first.call)
+    if evidence:
+        bench.findings.append(describe(hazard, "error", evidence, times))

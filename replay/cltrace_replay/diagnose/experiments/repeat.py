@@ -1,0 +1,50 @@
+"""Runs a launch again and again from the same inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cltrace.checks.finding import Finding
+from cltrace.compare.races import uses_atomics
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace_replay.diagnose.bench import Bench
+from cltrace_replay.diagnose.outputs import EXACT, apart
+from cltrace_replay.lab import Trial
+
+_RUNS, _SUSPECT_RUNS = 2, 5
+ORDER_FIX = "If the order matters, sort the result or reduce in a fixed order; if not, compare it as a set."
+
+
+def repeat(bench: Bench) -> Iterator[Call]:
+    for call in bench.sweep:
+        yield call
+        for device in bench.devices:
+            if device.kind != "simulator" or call in bench.suspects or len(bench.devices) == 1:
+                _repeat(bench, call, device)
+
+
+def _repeat(bench: Bench, call: Call, device: Device) -> None:
+    runs = _SUSPECT_RUNS if call in bench.suspects else _RUNS
+    first = bench.run(Trial(call.index), device)
+    for _ in range(runs - 1 if first.ok else 0):
+        again = bench.run(Trial(call.index), device)
+        beyond = apart(call, first.outputs, again.outputs)
+        if varied := beyond or apart(call, first.outputs, again.outputs, EXACT):
+            atomics = bool(call.kernel and uses_atomics(call.kernel))
+            bench.findings.append(
+                Finding(
+                    call,
+                    "nondeterministic",
+                    "warning" if beyond and not atomics else "note",
+                    f"Two runs from the same inputs on {device.name} differ{'' if beyond else ' by rounding'} in "
+                    f"{varied}. The kernel uses {'atomics' if atomics else 'no atomics that would explain it'}.",
+                    ORDER_FIX if atomics else "Look for a race, or for local or private memory that is read unset.",
+                    varied.argument.name,
+                    varied.memory.id,
+                    device=device.name,
+                )
+            )
+            return
+    if first.ok:
+        bench.evidence[call.index].append(f"{runs} runs on {device.name} agree with each other.")

@@ -1,0 +1,65 @@
+"""Gives each argument that shares memory a copy of its own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from cltrace.checks.finding import Severity
+from cltrace.checks.rules.aliases import aliased_pairs, describe
+from cltrace.model.call import Call
+from cltrace_replay.diagnose.bench import PER_KERNEL, Bench
+from cltrace_replay.diagnose.experiments.simulate import race_words
+from cltrace_replay.diagnose.outputs import Outputs, allocation, apart, memory_at
+from cltrace_replay.lab import Trial
+
+
+def separate(bench: Bench) -> Iterator[Call]:
+    tried: Counter[object] = Counter()
+    for call in dict.fromkeys([*bench.suspects, *(each.first for each in bench.survey.launches)]):
+        if not call.status and any(aliased_pairs(call)):
+            tried[call.kernel and call.kernel.name, call.site] += 1
+            if tried[call.kernel and call.kernel.name, call.site] <= PER_KERNEL:
+                yield call
+                _separate(bench, call)
+
+
+def _merged(call: Call, outputs: Outputs) -> Outputs:
+    """What the shared memory would hold if each argument's changes were made at the end."""
+    merged = {}
+    for access in call.accesses:
+        memory = memory_at(call, access.slot)
+        before = call.trace.history.state(memory.root, call.index, "before").read()
+        merged[access.slot] = allocation(call, memory.root, outputs, before)[memory.extent.origin :][: memory.size]
+    return merged
+
+
+def _separate(bench: Bench, call: Call) -> None:
+    ran = bench.run_anywhere(Trial(call.index))
+    if ran is None:
+        return
+    device, shared = ran
+    split, again = (bench.run(Trial(call.index, separate=True), device) for _ in range(2))
+    if not split.ok or not again.ok or apart(call, split.outputs, again.outputs):
+        return
+    changed = apart(call, shared.outputs, _merged(call, split.outputs))
+    quick = bench.oclgrind.is_large(call)
+    together, alone = (bench.oclgrind.run(call, quick=quick, separate=each) for each in (False, True))
+    simulated = not isinstance(together, str) and not isinstance(alone, str)
+    known = set() if isinstance(alone, str) else {each.places for each in alone.races}
+    races = [] if isinstance(together, str) else [each for each in together.races if each.places not in known]
+    if not changed and not simulated:
+        return
+    times = bench.withdraw("aliased-arguments", call)
+    if not changed and not races:
+        return
+    pairs = list(aliased_pairs(call))
+    source, target = next((pair for pair in pairs if changed and pair[1].memory is changed.memory), pairs[0])
+    evidence = [f"With a copy for each, {changed} come out differently on {device.name}."] if changed else []
+    if races:
+        evidence.append(
+            f"On Oclgrind, {race_words(call, races[0])} with nothing between, but not with a copy for each."
+        )
+    # With no race, each work-item reads back only what it wrote itself, which may be meant.
+    severity: Severity = "error" if races or not simulated or quick else "warning"
+    bench.findings.append(describe(call, source, target, severity, " ".join(evidence), times))

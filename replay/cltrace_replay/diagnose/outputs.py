@@ -1,0 +1,86 @@
+"""Holds the results of two runs of a launch against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cltrace.compare import Difference, Tolerance, judge
+from cltrace.compare.elements import unequal
+from cltrace.model.call import Argument, Call
+from cltrace.model.elements import element_type
+from cltrace.model.history import When
+from cltrace.model.objects import Memory
+from cltrace.model.trace import Trace
+from cltrace.opencl.geometry import Bytes
+
+Outputs = Mapping[int, Bytes]  # by slot
+EXACT = Tolerance(exact=True)
+
+
+class Apart(NamedTuple):
+    argument: Argument
+    memory: Memory
+    difference: Difference
+
+    def __str__(self) -> str:
+        found = self.difference
+        text = f"{found.count:,} of the {found.total:,} elements of {self.argument.name}"
+        sample = next(iter(found.samples), None)
+        return text + (f" (element {sample.element:,}: {sample.a!s} against {sample.b!s})" if sample else "")
+
+
+def memory_at(call: Call, slot: int) -> Memory:
+    return call.trace.objects.memory(call.args["kernel_args"][slot][1])
+
+
+def dtype_of(call: Call, memory: Memory) -> np.dtype[Any]:
+    return element_type(call.trace, memory, call)[0]
+
+
+def recorded(trace: Trace, call: Call, when: When = "after") -> Outputs | None:
+    """A launch's arguments in a recording or in its replay. None if that does not hold them all."""
+    twin = trace.find(call.index)
+    if twin is None or twin.status or "skipped" in twin.notes or "died" in twin.notes:
+        return None
+    states = {
+        each.slot: trace.history.state(trace.objects.memory(each.memory), call.index, when) for each in twin.accesses
+    }
+    if not all(state.complete for state in states.values()):
+        return None
+    return {slot: state.read() for slot, state in states.items()}
+
+
+def apart(call: Call, one: Outputs, other: Outputs, tolerance: Tolerance = Tolerance()) -> Apart | None:
+    """The argument in which most elements differ by more than rounding.
+
+    Only elements that the launch changed set the scale, as in a comparison.
+    """
+    found = []
+    for slot in sorted(one.keys() & other.keys()):
+        if len(one[slot]) != len(other[slot]) or np.array_equal(one[slot], other[slot]):
+            continue
+        memory = memory_at(call, slot)
+        dtype = dtype_of(call, memory)
+        whole = len(one[slot]) - len(one[slot]) % dtype.itemsize
+        before = call.trace.history.state(memory, call.index, "before").read(0, whole)
+        moved = unequal(one[slot][:whole], before, dtype.itemsize) | unequal(
+            other[slot][:whole], before, dtype.itemsize
+        )
+        difference = judge(one[slot], other[slot], dtype, tolerance, where=moved)
+        if difference.count:
+            found.append(Apart(call.arguments[slot], memory, difference))
+    return max(found, key=lambda each: each.difference.count, default=None)
+
+
+def allocation(call: Call, root: Memory, outputs: Outputs, before: Bytes) -> Bytes:
+    """A whole allocation after the launch, from what changed in each argument that lies in it."""
+    after = before.copy()
+    for slot, data in outputs.items():
+        extent = memory_at(call, slot).extent
+        if extent.root == root.id:
+            part = slice(extent.origin, extent.origin + extent.size)
+            np.copyto(after[part], data, where=data != before[part])
+    return after

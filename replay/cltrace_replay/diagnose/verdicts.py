@@ -1,0 +1,112 @@
+"""Turns what the replay showed into findings, and drops effects whose cause is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cltrace.checks import fit
+from cltrace.checks.finding import Finding
+from cltrace.checks.rules.failures import failure
+from cltrace.checks.rules.transfers import transfers
+from cltrace.checks.survey import Survey
+from cltrace.checks.target import Target
+from cltrace.compare import Comparison, Divergence, Outcome
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace_replay.diagnose.bench import Bench
+from cltrace_replay.diagnose.experiments.repeat import ORDER_FIX
+from cltrace_replay.diagnose.outputs import apart, recorded
+
+_SYMPTOMS = ("ignored-error", "failed-call", "crash", "first-nan", "nondeterministic", "rounding")
+_UNDEFINED = ("missing-dependency", "aliased-arguments", "out-of-bounds", "data-race", "uninitialised-read")
+_FIRST_FEW = 64
+
+
+def on_target(survey: Survey, device: Device, comparison: Comparison | None) -> Iterator[Finding]:
+    """The rules again, for the device that the replay ran on."""
+    yield from fit(survey, Target(device, comparison.b if comparison else None))
+    for finding in transfers(Survey(comparison.b)) if comparison else ():
+        call = survey.trace.find(finding.call.index) if finding.call else None
+        if call and finding.kind == "transfer-mismatch":
+            yield replace(finding, call=call, message=f"In the replay on {device.name}: {finding.message}")
+
+
+def settle(bench: Bench) -> list[Finding]:
+    findings, comparison = list(bench.findings), bench.comparison
+    if comparison:
+        unsteady = np.flatnonzero(comparison.outcomes == Outcome.NONDETERMINISTIC)
+        findings += filter(None, (_unsteady(bench, comparison, each) for each in unsteady[:_FIRST_FEW].tolist()))
+        for divergence in comparison.divergences:
+            _account_for(bench, divergence, findings)
+    undefined = {_kernel(each.call) for each in findings if each.kind in _UNDEFINED and each.severity == "error"}
+    effects = "optimisation-dependent", "nondeterministic", "rounding"
+    return [each for each in findings if each.kind not in effects or _kernel(each.call) not in undefined]
+
+
+def _kernel(call: Call | None) -> object:
+    return (call.kernel.name, call.kernel.program.source) if call and call.kernel else call
+
+
+def _unsteady(bench: Bench, comparison: Comparison, position: int) -> Finding | None:
+    call = bench.trace.calls[position]
+    remark = comparison.remark(call) or ""
+    known = any(each.kind == "nondeterministic" and _kernel(each.call) == _kernel(call) for each in bench.findings)
+    if known or call.category != "launch" or call.index in bench.survey.raced or not remark.startswith("it "):
+        return None
+    ours, theirs = recorded(bench.trace, call), recorded(comparison.b, call)
+    varied = apart(call, ours, theirs) if ours and theirs else None
+    message = f"The replay differs in {varied or 'its result'}, which may be no fault: {remark}."
+    return Finding(call, "nondeterministic", "note", message, ORDER_FIX, varied.argument.name if varied else None)
+
+
+def _explains(finding: Finding, divergence: Divergence) -> bool:
+    call, memory = divergence.call, divergence.memory
+    if finding.severity == "note" or finding.call is None:
+        return False
+    if finding.kind in _SYMPTOMS:
+        if divergence.reason == "data":
+            return finding.kind == "rounding" and "contraction off" in finding.message and finding.call == call
+        return finding.call == call and bool(call.status or finding.kind == "crash")
+    if finding.call == call or call.index in finding.related:
+        return True
+    spoilt = call.trace.objects.memory(finding.memory).root if finding.memory and finding.severity == "error" else None
+    if memory and memory.root is spoilt and call.category != "launch":
+        return True
+    same_line = (finding.call.name, finding.call.site) == (call.name, call.site)
+    return _kernel(finding.call) == _kernel(call) or (same_line and not call.kernel)
+
+
+def _account_for(bench: Bench, divergence: Divergence, findings: list[Finding]) -> None:
+    """A suspicion that the replay bears out is proved."""
+    causes = [each for each in findings if each.kind != "divergence" and _explains(each, divergence)]
+    if not causes:
+        findings.append(_unexplained(bench, divergence))
+        return
+    cause = min(causes, key=lambda each: each.rank)
+    if cause.severity != "error" and cause.kind not in _SYMPTOMS:
+        message = f"{cause.message} The replay diverges at {divergence.where}: {divergence.message}."
+        findings[findings.index(cause)] = replace(cause, severity="error", message=message)
+
+
+def _unexplained(bench: Bench, divergence: Divergence) -> Finding:
+    call, name = divergence.call, bench.target.name
+    export = f"cltrace export --as script --call {call.index} writes a reproducer."
+    if divergence.reason == "status" and divergence.other.status:
+        fix = "Compare the two devices' limits with cltrace info and cltrace devices."
+        return Finding(call, "failed-call", "error", f"On {name}, {failure(divergence.other)}.", fix, device=name)
+    told = [f"In the replay on {name}: {divergence.message}.", *divergence.notes, *bench.evidence.get(call.index, ())]
+    return Finding(
+        call,
+        "crash" if divergence.reason in ("crash", "timeout") else "divergence",
+        "warning" if divergence.reason == "timeout" else "error",
+        " ".join(dict.fromkeys(told)),
+        "Raise --timeout if the device is only slow."
+        if divergence.reason == "timeout"
+        else f"Replay on a third device to see which is the odd one out. {export}",
+        divergence.arg,
+        divergence.memory.id if divergence.memory else None,
+        device=name,
+    )

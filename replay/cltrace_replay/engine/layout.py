@@ -1,0 +1,76 @@
+"""Lays out a trial's memory: as recorded, or as copies that share nothing and may have guard zones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cltrace.model import objects
+from cltrace.model.trace import Trace
+from cltrace.opencl.constants import Mem
+from cltrace.opencl.geometry import Bytes
+from cltrace_replay.engine.stage import Stage
+from cltrace_replay.lab import Trial
+
+GUARD = 1 << 16  # a multiple of every device's sub-buffer alignment
+_RESTRICTIONS = int(Mem.READ_ONLY | Mem.WRITE_ONLY)
+
+
+class Layout:
+    def __init__(self, stage: Stage, queue: int, trace: Trace, trial: Trial, start: Mapping[int, Bytes]) -> None:
+        self._stage, self._queue, self._objects, self._trial, self._start = stage, queue, trace.objects, trial, start
+        self._firsts: dict[int, int] = {}  # each memory's first slot
+        self._outputs: dict[int, tuple[int, int]] = {}  # by slot: what to read back, and the width of its guards
+
+    def place(self, slot: int, raw: Any) -> Any:
+        """Makes an argument's memory, and returns the value to set."""
+        if type(raw) is not tuple or raw[0] not in ("memory", "svm"):
+            return raw
+        memory = self._objects.memory(raw[1])
+        owner = slot if self._trial.separate else self._firsts.setdefault(memory.id, slot)
+        guard = GUARD if memory.id in self._trial.guards and memory.kind != "image" else 0
+        if not guard and (not self._trial.separate or (memory.kind == "image" and memory.parent)):
+            self._as_recorded(memory)
+            self._outputs[owner] = memory.id, 0
+            return raw
+        whole, inner = -2 * owner - 1, -2 * owner - 2  # ids that no trace has
+        if owner == slot:
+            data = self._start[memory.root.id][memory.extent.origin :][: memory.size]
+            padded = np.pad(data, guard, constant_values=self._trial.guards.get(memory.id, 0))
+            flags = memory.flags if memory.kind == "svm" else 0
+            self._make(whole, memory, {"size": len(padded), "flags": flags, "origin": 0}, None, padded)
+            if guard and memory.kind != "svm":
+                self._make(inner, memory, {"origin": guard, "flags": 0}, whole, None)
+            self._outputs[slot] = whole, guard
+        return ("svm", whole, raw[2] + guard) if raw[0] == "svm" else ("memory", inner if guard else whole)
+
+    def _as_recorded(self, memory: objects.Memory) -> None:
+        if memory.id not in self._stage.memories:
+            parent = memory.parent
+            if parent:
+                self._as_recorded(parent)
+            flags = memory.flags & ~_RESTRICTIONS if self._trial.unrestricted else memory.flags
+            data = None if parent else self._start[memory.id]
+            self._make(memory.id, memory, {"flags": flags}, parent.id if parent else None, data)
+
+    def _make(
+        self, identity: int, like: objects.Memory, changes: Mapping[str, Any], parent: int | None, data: Bytes | None
+    ) -> None:
+        stage, facts = self._stage, {**like.facts, **changes}
+        above = None if parent is None else stage.memories[parent]
+        made = stage.storage.make(identity, like.kind, facts, stage.context(facts["context"]), above, data)
+        stage.memories[identity] = made
+        if like.kind == "svm" and data is not None:
+            stage.storage.write(self._queue, made, 0, data)
+
+    def read(self) -> tuple[dict[int, Bytes], dict[int, Bytes]]:
+        """The arguments and their guard zones, by slot."""
+        outputs, zones = {}, {}
+        for slot, (identity, guard) in self._outputs.items():
+            data = self._stage.storage.read(self._queue, self._stage.memories[identity])
+            outputs[slot] = data[guard : len(data) - guard]
+            if guard:
+                zones[slot] = np.concatenate([data[:guard], data[-guard:]])
+        return outputs, zones

@@ -1,0 +1,90 @@
+"""Runs single launches alone, from the recorded state before them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace.opencl.constants import status_name
+from cltrace.opencl.geometry import Bytes
+from cltrace_replay.child import TIMEOUT, Child, Died
+from cltrace_replay.edits import Edits
+
+
+class Trial(NamedTuple):
+    call: int
+    inputs: Trace | None = None  # a replay of the lab's trace, whose memory to start from instead
+    edits: Edits = Edits()
+    contents: Mapping[int, Bytes] = {}  # by id: allocations that start with these bytes instead
+    guards: Mapping[int, int] = {}  # by id: arguments that get a guard zone on either side, filled with this byte
+    separate: bool = False  # each slot gets a copy of its memory, and so has an output
+    unrestricted: bool = False  # no buffer is read-only or write-only
+
+
+class Outcome(NamedTuple):
+    """`outputs` has each distinct memory argument afterwards, by slot, if the launch ran."""
+
+    status: int
+    failure: str | None  # it crashed, hung, or can't be run
+    outputs: Mapping[int, Bytes]
+    printed: str = ""
+    zones: Mapping[int, Bytes] = {}  # by slot: both guard zones afterwards, end to end
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not self.status and not self.failure
+
+    @property
+    def problem(self) -> str:
+        return self.failure.partition("\n")[0] if self.failure else status_name(self.status)
+
+
+class Lab:
+    """Its child process starts with the first trial, and again after a crash or a hang."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        device: Device,
+        *,
+        timeout: float = 120.0,
+        allow_binaries: bool = False,
+        environment: Mapping[str, str] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        self.trace, self.device, self.timeout = trace, device, timeout
+        self._allow_binaries, self._environment, self._cancel = allow_binaries, environment, cancel
+        self._child: Child | None = None
+
+    def __enter__(self) -> Lab:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None
+
+    def run(self, trial: Trial, timeout: float | None = None) -> Outcome:
+        timeout = self.timeout if timeout is None else timeout
+        child = self._child = self._child or Child(self._environment, self._cancel)
+        setting = self.trace.path.absolute(), self.device.position, self._allow_binaries
+        inputs = trial.inputs.path.absolute() if trial.inputs else None
+        try:
+            outcome: Outcome = child.ask(timeout, "trial", *setting, inputs, trial._replace(inputs=None))
+        except Died as death:
+            hung = death.args[0] == TIMEOUT
+            failure = f"it hung for {timeout:.3g} s" if hung else f"it crashed ({death})"
+            outcome = Outcome(0, failure, {}, child.printed(), timed_out=hung)
+            self.close()
+            return outcome
+        outcome = outcome._replace(printed=child.printed())
+        if outcome.status:  # a GPU's context is often useless after a fault
+            self.close()
+        return outcome
