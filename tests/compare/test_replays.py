@@ -1,0 +1,158 @@
+"""Verdicts that need launches to be run alone, and uses of maps that must raise no alarm."""
+
+import pytest
+from cltrace_replay.job import replay
+
+import cltrace
+from cltrace.compare import Outcome, Tolerance, compare
+from cltrace.compare.report import report, table
+from cltrace.opencl.roles import Role
+from cltrace_replay.edits import Edits
+from support.running import OCLGRIND, POCL
+
+CHAOS = """
+program = cl.Program(ctx, '''
+#ifndef RATE
+#define RATE 3.9f
+#endif
+#ifndef STEP
+#define STEP 1
+#endif
+__kernel void grow(__global float *x) { int i = get_global_id(0); x[i] = RATE * x[i] * (1 - x[i]); }
+__kernel void count(__global int *n) { n[get_global_id(0)] += STEP; }
+__kernel void twice(__global const int *n, __global int *m) { m[get_global_id(0)] = 2 * n[get_global_id(0)]; }
+''').build()
+start = np.linspace(0.1, 0.9, 256, dtype=np.float32)
+x, n, m = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=each) for each in (start, *np.zeros((2, 256), np.int32)))
+program.count(queue, (256,), None, n)
+program.twice(queue, (256,), None, n, m)
+grow = program.grow
+for step in range(30):
+    grow(queue, (256,), None, x)
+cl.enqueue_copy(queue, start, x)
+cl.enqueue_copy(queue, np.empty(256, np.int32), m)
+"""
+
+TICKETS = """
+program = cl.Program(ctx, '''
+#define TAKE(counter) atomic_inc(counter)
+int ticket(__global int *counter) { return TAKE(counter); }
+__kernel void append(__global int *list, __global int *length) { list[ticket(length)] = get_global_id(0) ^ ORDER; }
+__kernel void plain(__global int *list) { list[get_global_id(0)] = 1000 + (get_global_id(0) ^ ORDER); }
+''').build(["-DORDER=0"])
+items, length = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.zeros(size, np.int32)) for size in (64, 1))
+program.append(queue, (64,), (64,), items, length)
+program.plain(queue, (64,), None, items).wait()
+"""
+
+UPLOADS = """
+scale = cl.Program(ctx, "__kernel void scale(__global float *x) { x[get_global_id(0)] += 2; }").build().scale
+data = np.random.default_rng(0).random(1024, dtype=np.float32)
+sparse = np.where(np.arange(1024) % 256 < 100, data, 0)
+x = cl.Buffer(ctx, mf.READ_WRITE, data.nbytes)
+for values, launch in (data, False), (data, True), (data + 1, True), (sparse, True), (sparse, False), (sparse, True):
+    view, _ = cl.enqueue_map_buffer(queue, x, cl.map_flags.WRITE_INVALIDATE_REGION, 0, data.shape, data.dtype)
+    view[:] = values
+    view.base.release(queue)
+    if launch:
+        scale(queue, data.shape, None, x)
+queue.finish()
+"""
+
+RACE = """
+import sys
+program = cl.Program(ctx, '''
+__kernel void produce(__global int *x) { x[get_global_id(0)] = 1 + get_global_id(0); }
+__kernel void consume(__global const int *x, __global int *y) { y[get_global_id(0)] = x[get_global_id(0)] + 7; }
+__kernel void apart(__global const int *z, __global int *w) { w[get_global_id(0)] = z[get_global_id(0)] + 1; }
+''').build()
+other, apart = cl.CommandQueue(ctx), program.apart
+x, y, z, v, w = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.zeros(64, np.int32)) for _ in range(5))
+program.produce(queue, (64,), None, x)
+program.consume(other, (64,), None, x, y)
+apart(queue, (64,), None, z, v)
+apart(other, (64,), None, z, w)
+queue.finish(), other.finish()
+"""
+
+
+@pytest.fixture
+def replayed(opened, tmp_path):
+    def run(path, device=POCL, **options):
+        result = replay(opened(path), device, output=tmp_path / "replay.cltrace", **options)
+        results.append(result)
+        return result
+
+    results = []
+    yield run
+    for each in results:
+        each.b.close()
+
+
+def test_drift_is_a_match_and_diff_agrees_later(recorded, script, replayed, opened):
+    result = replayed(recorded(script(CHAOS)), edits=Edits(extra_options="-DRATE=3.900001f"))
+    assert (result.verdict, result.counts.drift > 5, result.counts.rounding > 5) == ("match", True, True)
+    assert "Drift starts at call" in report(result)
+    later = cltrace.diff(opened(result.b.path), result.a)
+    assert (later.verdict, later.counts) == ("match", result.counts)
+
+
+def test_all_lists_each_independent_fault_and_none_that_follows(recorded, script, replayed):
+    result = replayed(recorded(script(CHAOS)), edits=Edits(extra_options="-DSTEP=2 -DRATE=3.7f"), past_first=True)
+    assert [each.call.kernel.name for each in result.divergences] == ["count", *["grow"] * 30]
+    rows = [line.split() for line in table([result, result]).splitlines()]
+    assert ["twice", *["1", "identical"] * 2] in rows
+    assert ["grow", *["30", "wrong"] * 2] in rows
+    assert ["clEnqueueReadBuffer", *["2", "identical"] * 2] in rows
+    assert "every build also had" in report(result)
+
+
+def test_another_order_is_excused_only_by_atomics(recorded, script, replayed, opened):
+    path = recorded(script(TICKETS))
+    result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DORDER=5"}))
+    append, plain = result.a.launches
+    assert (result.outcome(append), result.first.call) == (Outcome.NONDETERMINISTIC, plain)
+
+
+class Varying:
+    """Stands for a device on which the first `count` elements change from run to run."""
+
+    def __init__(self, count):
+        self.count = count
+
+    def rerun(self, call, attempt, own=False):
+        values = call.snapshots(Role.AFTER)[0].read()
+        values.view("i4")[: self.count] += attempt
+        return {0: values}
+
+
+@pytest.mark.parametrize(("varied", "verdict"), [(500, "match"), (1, "diverged"), (0, "diverged")])
+def test_reruns_must_vary_enough_to_excuse_a_difference(pipeline, opened, varied, verdict):
+    result = compare(opened(pipeline()), opened(pipeline("source")), rerunner=Varying(varied))
+    assert (result.verdict, result.counts.nondeterministic) == (verdict, verdict == "match")
+    assert verdict == "match" or "Run alone, it agrees with A" in result.first.notes[0]
+
+
+def test_only_an_unordered_writer_excuses_a_difference(recorded, script, opened, plant):
+    trace = opened(recorded(script(RACE)))
+    _, consume, _, apart = trace.launches
+    faults = [(each.snapshots(Role.AFTER)[1], lambda data: data.fill(9)) for each in (consume, apart)]
+    result = compare(trace, plant(trace, faults))
+    assert (result.outcome(consume), result.first.call) == (Outcome.NONDETERMINISTIC, apart)
+    assert "kernel produce" in result.remark(consume)
+
+
+@pytest.mark.parametrize("quirky", ["recording", "replay"])
+def test_uploads_through_invalidating_maps_raise_no_alarm(recorded, script, replayed, quirks, monkeypatch, quirky):
+    path = recorded(script(UPLOADS), quirk="discrete-map" if quirky == "recording" else None)
+    for name, value in quirks("discrete-map").items() if quirky == "replay" else ():
+        monkeypatch.setenv(name, value)
+    result = replayed(path, tolerance=Tolerance(exact=True))
+    assert (result.verdict, result.counts.not_compared > 0) == ("match", True)
+
+
+def test_a_build_that_fails_shows_its_log(pipeline, replayed):
+    result = replayed(pipeline(), OCLGRIND, edits=Edits(preamble="#error no such luck"))
+    assert (result.first.call.name, result.first.reason) == ("clBuildProgram", "status")
+    assert "no such luck" in result.first.log
+    assert "build log" in report(result)
