@@ -26,13 +26,27 @@ def redact(trace: Trace, output: str | os.PathLike[str], data: bool = False) -> 
     """Writes the copy to `output`, and returns warnings about what it may still reveal."""
     redactor = _Redactor(trace, data)
     with derived(trace, Path(output), redactor.header()) as copier:
+        names = _parameter_names(trace)
         for each in trace.objects.values():
             facts = {key: value for key, value in each.facts.items() if each.kind == "device" or key not in _PERSONAL}
+            facts.update({"name": names[each.id]} if each.id in names else {})
             copier.add("objects", (each.id, each.kind, redactor.cleaned(facts)))
         redactor.copy_annotations(copier)
         copier.copy_calls(np.arange(len(trace.calls)), lambda call: redactor.cleaned(call.args), data=not data)
     opaque = [each for each in trace.programs if each.source is None and {"binaries", "il"} & each.facts.keys()]
     return [f"{each.name.capitalize()} is a binary, which is kept as it is and may hold paths." for each in opaque]
+
+
+def _parameter_names(trace: Trace) -> dict[int, str]:
+    """For each memory object, the first kernel parameter that it was given as."""
+    names: dict[int, str] = {}
+    launches = np.flatnonzero(trace.calls.mask("launch"))
+    for position in np.sort(launches[np.unique(trace.calls.signatures[launches], return_index=True)[1]]).tolist():
+        call = trace.calls[position]
+        for slot, value in enumerate(call.args["kernel_args"]):
+            if type(value) is tuple and value[0] in ("memory", "svm") and call.kernel and call.kernel.parameter(slot):
+                names.setdefault(value[1], call.kernel.parameter_name(slot))
+    return names
 
 
 def _known_paths(trace: Trace) -> Iterator[str]:
