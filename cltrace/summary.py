@@ -138,7 +138,7 @@ class Summary:
         rows = {
             "Trace": [f"{trace.path.name}, {byte_size(self.size)}, format {trace.format}", *self._origin()],
             "Program": list(self._program()),
-            "Device": [line for each in trace.devices for line in _device(each)],
+            "Device": [line for each in trace.devices for line in device_lines(each)],
             "Not used": [f"{each.kind}: {each}" for each in trace.other_devices],
             "Calls": list(self._counts()),
             "Kernels": _capped(columns(kernels), len(self.kernels)),
@@ -213,7 +213,7 @@ def _place(call: Call) -> str:
     )
 
 
-def _device(device: Device) -> Iterator[str]:
+def device_lines(device: Device) -> Iterator[str]:
     has = device.properties
     yield f"{device.name} ({', '.join(filter(None, (device.kind, has.get('vendor', '').strip())))})"
     yield f"driver {device.driver}, {has.get('version', 'OpenCL').strip()}"

@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support.running import POCL, record
+from support.running import MAIN, record
 
 # The wheels' loader always adds their own drivers to those in this folder, which has none.
-os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parent / "support")
-os.environ["PYOPENCL_CTX"] = POCL
+if "CLTRACE_TEST_DEVICE" not in os.environ:
+    os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parent / "support")
+os.environ["PYOPENCL_CTX"] = MAIN
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -61,7 +62,7 @@ def recorded(tmp_path_factory, quirks):
     """The path of a program's trace. Each is recorded once, so tests must not change it."""
     traces = {}
 
-    def trace_of(program, *args, quirk=None, device=POCL, flags=()):
+    def trace_of(program, *args, quirk=None, device=MAIN, flags=()):
         key = program, args, quirk, device, tuple(flags)
         if key not in traces:
             path = tmp_path_factory.mktemp("trace") / f"{Path(program).stem}.cltrace"

@@ -101,7 +101,7 @@ class Copier:
                 if not lane.released:
                     self._driver.Flush(lane.handle)
             oldest = max(waiting, key=lambda lane: len(lane.pending)).pending
-            self._driver.wait([oldest[min(len(oldest) // 4, 256)][0]])
+            self._driver.wait([oldest[min(len(oldest) // 4, 32)][0]])
             self._driver.wait([oldest[0][0]])
             self.harvest()
         self.fetch()

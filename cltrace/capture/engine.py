@@ -26,7 +26,7 @@ _AFTER = int(Role.AFTER)
 
 
 def memory_at(address: int, size: int) -> Bytes:
-    return np.frombuffer((c_char * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((c_char * size).from_address(address)), np.uint8)
 
 
 class HostSide(NamedTuple):

@@ -84,14 +84,16 @@ def _parameter(driver: Driver, kernel: int, slot: int) -> tuple[str, str, str, s
 
 def kernel_facts(driver: Driver, kernel: int, devices: Mapping[int, int]) -> dict[str, Any]:
     count = driver.number("Kernel", kernel, 0x1191)
-    facts: dict[str, Any] = {"kernel_name": driver.text("Kernel", kernel, 0x1190), "num_args": count, "limits": []}
+    facts: dict[str, Any] = {"kernel_name": driver.text("Kernel", kernel, 0x1190), "num_args": count}
     with suppress(DriverError):
         facts["parameters"] = [_parameter(driver, kernel, slot) for slot in range(count)]
-    for handle, identity in devices.items():
-        with suppress(DriverError):
-            limits: dict[str, Any] = {
-                name: driver.number("KernelWorkGroup", kernel, handle, key) for name, key in _LIMITS.items()
-            }
-            limits["compile_work_group_size"] = driver.numbers("KernelWorkGroup", kernel, handle, 0x11B1)
-            facts["limits"].append((identity, limits))
+    facts["limits"] = [(identity, kernel_limits(driver, kernel, handle)) for handle, identity in devices.items()]
     return facts
+
+
+def kernel_limits(driver: Driver, kernel: int, device: int) -> dict[str, Any]:
+    limits: dict[str, Any] = {}
+    with suppress(DriverError):
+        limits.update((name, driver.number("KernelWorkGroup", kernel, device, key)) for name, key in _LIMITS.items())
+        limits["compile_work_group_size"] = driver.numbers("KernelWorkGroup", kernel, device, 0x11B1)
+    return limits

@@ -12,7 +12,7 @@ DONE = 3
 RETIRE = 4
 # position, length: chunks that a later HASHED names
 CHUNKS = 5
-# (index, role, slot, memory, offset, size), start within that, the hashes of its chunks from there; none: they will follow
+# (index, role, slot, memory, offset, size), start within that, its chunks' hashes from there (none: they will follow)
 HASHED = 6
 # (index, role, slot, memory, offset, size), why its bytes will not come
 LOST = 7
@@ -20,5 +20,7 @@ LOST = 7
 RECORD = 8
 # what the process knows of how it ended
 END = 9
+# in a replay: a change that keeps the meaning
+ADAPTED = 10
 
 HOST_LANE = 0  # pieces that are in the spool already

@@ -38,7 +38,7 @@ _SIGNATURES = """
     EnqueueSVMMigrateMem i:puppfupp  WaitForEvents i:up
 """.split()  # noqa: SIM905
 _SIGNATURE_OF = dict(zip(_SIGNATURES[::2], _SIGNATURES[1::2]))
-_TYPES = {"p": c_void_p, "s": c_size_t, "u": c_uint32, "f": c_uint64, "c": c_char_p, "i": c_int32}
+_TYPES: dict[str, Any] = {"p": c_void_p, "s": c_size_t, "u": c_uint32, "f": c_uint64, "c": c_char_p, "i": c_int32}
 
 EXECUTION_STATUS, PROFILING_START, PROFILING_END = 0x11D3, 0x1282, 0x1283
 COMPLETE, RUNNING = 0, 1
@@ -137,7 +137,7 @@ class Driver:
 
     def numbers(self, kind: str, *question: int) -> list[int]:
         """A list of handles or sizes."""
-        return memoryview(self.info(kind, *question)).cast("N").tolist()
+        return memoryview(self.info(kind, *question)).cast("P").tolist()
 
     def text(self, kind: str, *question: int) -> str:
         return self.info(kind, *question).partition(b"\0")[0].decode(errors="replace")

@@ -7,7 +7,7 @@ from typing import Any
 
 from cltrace.capture.native import Driver, Event
 from cltrace.opencl.constants import Mem
-from cltrace.opencl.geometry import extent_of, image_region
+from cltrace.opencl.geometry import Extent, extent_of, image_region
 
 FRESH, KNOWN, UNKNOWN = range(3)  # never used; the trace holds its bytes; it does not
 
@@ -21,12 +21,15 @@ class Memory:
         self.id, self.kind, self.facts, self.context, self.handle = identity, kind, facts, context, handle
         self.parent = parent
         self.root: Memory = parent.root if parent else self
-        self.extent = extent_of(identity, kind, facts, parent.extent if parent else None)
+        self.extent: Extent = extent_of(identity, kind, facts, parent.extent if parent else None)
         self.size = self.extent.size
         self.flags: int = facts["flags"] | (parent.flags if parent else 0)
         self.region = image_region(facts) if kind == "image" else None
         self.address = 0  # of SVM, or of the host's side of USE_HOST_PTR memory
         self.hash_tables: dict[tuple[int, int], int] = {}
+        self.views = 0  # how many were made over it, less those that a replay has released
+        if parent:
+            parent.views += 1
         self._window = 0
         # These count on the root.
         self.state = FRESH

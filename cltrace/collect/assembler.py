@@ -32,6 +32,7 @@ class Assembler:
         self.calls = 0
         self.last_index = -1
         self.lost: list[str] = []
+        self.adaptations: list[str] = []
         self._extents: dict[int, Extent] = {}
         self._parameters: dict[int, Sequence[Any]] = {}
         self._unnamed: set[int] = set()
@@ -40,7 +41,7 @@ class Assembler:
         self._lanes: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
         self._handlers: Sequence[Any] = (
             *(self._call, self._return, self._piece, self._done, inlet.retire),
-            *(self._chunks, self._hashed, pieces.lose, self._record, self._end),
+            *(self._chunks, self._hashed, pieces.lose, self._record, self._end, self.adaptations.append),
         )
 
     def step(self) -> bool:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import xxhash
 
 from cltrace.capture.copier import Row
 from cltrace.opencl.roles import CHUNK_SIZE
+from cltrace.store.chunks import ChunkStore
 from cltrace.store.writer import TraceWriter
 
 _MAX_GAPS = 100
 
 
 class Pieces:
-    """`lender` has the hashes of chunks that need not be stored again. Past `cap` bytes, no new data is."""
+    """Chunks of `source` may come as hashes alone, and if it `borrows` are not stored again. Past `cap`, none is."""
 
-    def __init__(self, writer: TraceWriter, lender: Mapping[bytes, int] | None = None, cap: int | None = None) -> None:
-        self._writer, self._lender, self._cap = writer, lender or {}, cap
+    def __init__(
+        self, writer: TraceWriter, source: ChunkStore | None = None, borrows: bool = False, cap: int | None = None
+    ) -> None:
+        self._writer, self._source, self._cap = writer, source, cap
+        self._lender = source.numbers if source and borrows else {}
         self._partial: dict[Row, dict[int, list[int]]] = {}
         self._lost: set[Row] = set()
         self.full = False
@@ -53,13 +57,21 @@ class Pieces:
             digest = digests[at : at + 16]
             number = self._writer.number_of(digest)
             if number is None:
-                if digest not in self._lender:
-                    self.lose(row, None if self.full else "the device's hash of it was wrong")
-                    return self.full
-                number = self._writer.borrow(digest, min(CHUNK_SIZE, row[5] - start - at // 16 * CHUNK_SIZE))
+                number = self._from_source(digest)
+            if number is None:
+                self.lose(row, None if self.full else "the device's hash of it was wrong")
+                return self.full
             numbers.append(number)
         self._add(row, start, numbers)
         return True
+
+    def _from_source(self, digest: bytes) -> int | None:
+        theirs = self._source.numbers.get(digest) if self._source else None
+        if theirs is None or not self._source:
+            return None
+        if self._lender:
+            return self._writer.borrow(digest, self._source.sizes.item(theirs))
+        return self._writer.store_chunk(self._source.read(theirs), digest)
 
     def _add(self, row: Row, start: int, numbers: list[int]) -> None:
         if row in self._lost:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cltrace.collect.assembler import Assembler
 from cltrace.capture.spool_paths import waiting_spools
+from cltrace.collect.assembler import Assembler
 from cltrace.collect.inlet import Inlet
 from cltrace.collect.pieces import Pieces
 from cltrace.store.output import claim_unused, partial_path

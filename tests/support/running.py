@@ -8,6 +8,9 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 POCL, OCLGRIND = "portable", "oclgrind"
+# CLTRACE_TEST_DEVICE=nvidia runs tests/record and tests/replay on that driver, with PoCL as the second.
+MAIN = os.environ.get("CLTRACE_TEST_DEVICE", POCL)
+SECOND = OCLGRIND if MAIN == POCL else POCL
 
 
 def run(*command, env=None, timeout=120, **options):

@@ -25,7 +25,7 @@ def describe_array(array: Any) -> Any:
     return encode_dtype(array.dtype), array.shape if array.flags.c_contiguous else array.shape[::-1]
 
 
-def annotations(frame: FrameType | None) -> dict[str, Any]:
+def facts_from_caller(frame: FrameType | None) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("pyopencl", "cltrace_recorder"):
         if frame.f_code.co_name == "__init__" and frame.f_globals["__name__"] == "pyopencl.array":

@@ -100,18 +100,25 @@ def _captured(binding: Any) -> Iterator[tuple[str, Any, str, Any]]:
                     yield cell.cell_contents.__qualname__, None, name, cell.cell_contents
 
 
+def hook_for(name: str, member: Any, hooks: Mapping[str, Any]) -> Any:
+    """By its own name, else None for a query, else by `Class.*`, else by `*`."""
+    if name not in hooks and (isinstance(member, property) or name.rpartition(".")[2].startswith(_QUERIES)):
+        return None
+    return hooks.get(name, hooks.get(name.partition(".")[0] + ".*", hooks["*"]))
+
+
 def install(binding: Any, hooks: Mapping[str, Any], late: bool) -> None:
-    """A function with no hook is recorded as a gap, unless it is a query."""
     _check_constructors(binding)
     points = [*entry_points(binding), *(_captured(binding) if late else ())]
     copies = gc.get_referrers(*(member for *_, member in points)) if late else []
     wrappers: dict[int, Any] = {}
     for full_name, owner, name, member in points:
-        hook = hooks.get(full_name, hooks.get(full_name.partition(".")[0] + ".*", hooks["*"]))
-        is_query = isinstance(member, property) or full_name.rpartition(".")[2].startswith(_QUERIES)
-        if hook is None or (is_query and full_name not in hooks):
+        hook = hook_for(full_name, member, hooks)
+        if hook is None:
             continue
-        wrapper = wrappers.get(id(member)) or (hook.wrap(member) if isinstance(hook, Raw) else hooked(member, hook))
+        wrapper: Any = wrappers.get(id(member)) or (
+            hook.wrap(member) if isinstance(hook, Raw) else hooked(member, hook)
+        )
         wrappers[id(member)] = wrapper
         if not isinstance(member, property):
             wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = member.__name__, full_name, member.__doc__

@@ -167,7 +167,7 @@ class Registry:
     def pointer(self, svm: Any, context: int) -> tuple[int, int] | None:
         """An SVM pointer as a trace has it. None for the host's own memory."""
         memory = self.svm_at(svm.svm_ptr) or self.adoption.svm(svm, context)
-        return memory and (memory.id, svm.svm_ptr - memory.address)
+        return (memory.id, svm.svm_ptr - memory.address) if memory else None
 
     def _release(self, session: Session, call: Invocation, record: Any, family: str) -> None:
         index = session.note(call, _RELEASES[family], record.id, implicit=not self.explicit)

@@ -223,7 +223,7 @@ class Session:
 
     def settle(self, commands: Sequence[Command | None]) -> None:
         """Just after the program's own wait: its next step must not overtake these commands' snapshots."""
-        tails = []
+        tails: list[Event] = []
         for command in filter(None, commands):
             command.over = True
             tails += command.tails

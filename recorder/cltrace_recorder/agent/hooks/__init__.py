@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from cltrace_recorder.agent.hooks import arguments, events, launches, maps, memory, programs, setup, transfers
@@ -14,8 +15,10 @@ _NO_CALLS = """
     _sizeof_size_t have_gl bitlog2
 """
 
+# What a later pyopencl adds, or one built with OpenGL sharing, is recorded as a gap.
+UNCLASSIFIED = partial(setup.uncovered)
 ALL: dict[str, Any] = {
-    "*": setup.uncovered,
+    "*": UNCLASSIFIED,
     **dict.fromkeys(_NO_CALLS.split()),
     **{
         name: hook

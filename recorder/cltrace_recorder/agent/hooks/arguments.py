@@ -19,7 +19,10 @@ from cltrace_recorder.agent.records import UNKNOWN_VALUE, Kernel
 from cltrace_recorder.agent.session import Session
 
 _PACKERS = {code.encode(): struct.Struct(code).pack for code in "bBhHiIlLfd"}
-_C_TYPES = {b"c": ctypes.c_byte, **{code: np.ctypeslib.as_ctypes_type(code.decode()) for code in _PACKERS}}
+_C_TYPES: dict[bytes, Any] = {
+    b"c": ctypes.c_byte,
+    **{code: np.ctypeslib.as_ctypes_type(code.decode()) for code in _PACKERS},
+}
 _FAILED_SLOT = re.compile(r"arg#(\d+)")
 
 Encoder = Callable[[Session, Kernel, Any], Any]

@@ -12,7 +12,7 @@ from cltrace.capture.engine import HostSide, memory_at
 from cltrace.capture.objects import UNKNOWN, Memory
 from cltrace.opencl.arrays import encode_dtype
 from cltrace.opencl.constants import MAP_WRITES
-from cltrace.opencl.geometry import Box
+from cltrace.opencl.geometry import Box, host_pixels
 from cltrace.opencl.roles import Role
 from cltrace_recorder.agent.hooks import values
 from cltrace_recorder.agent.invocation import Invocation
@@ -22,7 +22,7 @@ from cltrace_recorder.agent.session import Session
 
 
 class OpenMap(NamedTuple):
-    index: int
+    call: int
     queue: int
     memory: Memory
     box: Box
@@ -54,7 +54,7 @@ def _map(
 
 def _receive(session: Session, opened: OpenMap, address: int, host: Box, blocks: bool, event: Any) -> OpenMap:
     side = HostSide(memory_at(address, host.span), host)
-    where = opened.index, Role.RECEIVED, opened.memory.id, opened.box.offset, side
+    where = opened.call, Role.RECEIVED, opened.memory.id, opened.box.offset, side
     if session.keeps_all and blocks:
         session.capture.host(*where)
     elif session.keeps_all:
@@ -120,7 +120,7 @@ def map_image(
 def _hand_back(session: Session, opened: OpenMap, index: int) -> None:
     """The last moment at which the host's side can be read."""
     session.capture.learned()
-    session.capture.awaited.pop(opened.index, None)
+    session.capture.awaited.pop(opened.call, None)
     if opened.writable and opened.side:
         session.capture.host(index, Role.SENT, opened.memory.id, opened.box.offset, opened.side)
 
@@ -129,7 +129,7 @@ def _dropped(session: Session, call: Invocation, opened: OpenMap, queue: Any) ->
     """The unmap comes after this, so the host's copy has to stand for the device's."""
     memory, box = opened.memory, opened.box
     whole = opened.writable and opened.side and box.size == box.span
-    index = session.begin(call, "clEnqueueUnmapMemObject", (opened.queue, memory.id, opened.index, opened.written, ()))
+    index = session.begin(call, "clEnqueueUnmapMemObject", (opened.queue, memory.id, opened.call, opened.written, ()))
     session.record("notes", (index, {"implicit": True}))
     _hand_back(session, opened, index)
     if whole and opened.side:
@@ -148,7 +148,7 @@ def unmap(session: Session, call: Invocation, self: Any, queue: Any = None, wait
         return
     opened = tag.args[0]
     session.objects.memories.setdefault(opened.memory.id, opened.memory)  # the map kept it alive
-    args = opened.memory.id, opened.index, opened.written
+    args = opened.memory.id, opened.call, opened.written
     if session.enqueue(
         call,
         "clEnqueueUnmapMemObject",
@@ -187,7 +187,7 @@ def svm_unmap(session: Session, call: Invocation, queue: Any, svm: Any, wait_for
     if not maps or not pointer or maps[-1].memory.id != pointer[0]:
         session.enqueue(call, "clEnqueueSVMUnmap", queue, (pointer, None, None), wait_for)
         return
-    args = pointer, maps[-1].index, maps[-1].written
+    args = pointer, maps[-1].call, maps[-1].written
     session.enqueue(
         call, "clEnqueueSVMUnmap", queue, args, wait_for, first=lambda at: _hand_back(session, maps[-1], at)
     )

@@ -15,7 +15,7 @@ from cltrace_recorder.agent.hooks import values
 from cltrace_recorder.agent.hooks.setup import foreign
 from cltrace_recorder.agent.hooks.values import host_bytes, padded
 from cltrace_recorder.agent.invocation import Invocation
-from cltrace_recorder.agent.names import annotations, describe_array
+from cltrace_recorder.agent.names import describe_array, facts_from_caller
 from cltrace_recorder.agent.patching import Raw
 from cltrace_recorder.agent.process import PROCESS
 from cltrace_recorder.agent.session import Session
@@ -29,7 +29,7 @@ def _register(
     session: Session, call: Invocation, wrapper: Any, kind: str, facts: Any, context: int, parent: Memory | None = None
 ) -> Memory:
     handle = 0 if kind == "svm" else session.driver.handle_of(wrapper)
-    memory = session.objects.add_memory(kind, {**facts, **annotations(call.frame)}, context, handle, parent)
+    memory = session.objects.add_memory(kind, {**facts, **facts_from_caller(call.frame)}, context, handle, parent)
     session.objects.tag(wrapper, "svm" if kind == "svm" else "memory", handle or memory.address, memory)
     return memory
 

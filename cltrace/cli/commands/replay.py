@@ -1,0 +1,95 @@
+"""`cltrace replay`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cltrace.cli import options
+from cltrace.cli.output import CANNOT_RUN, CLEAN, FOUND, progress_bar, say, show, show_json
+from cltrace.errors import CltraceError
+
+Repeated = list[str] | None
+
+
+def command(
+    file: options.TraceFile,
+    device: Annotated[
+        Repeated, typer.Option("--device", "-d", metavar="D", help=f"{options.DEVICE_HELP} Repeatable.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the replay as a trace.", readable=False)
+    ] = None,
+    exact: options.Exact = False,
+    past_first: options.PastFirst = False,
+    calls: Annotated[str | None, typer.Option("--range", metavar="A:B", help="Only these calls.")] = None,
+    rtol: options.Rtol = None,
+    atol: options.Atol = 0.0,
+    rms: options.RmsTol = None,
+    source: Annotated[
+        Repeated, typer.Option(metavar="[KERNEL=]FILE", help="Build that kernel's program from this file.")
+    ] = None,
+    build_options: Annotated[
+        Repeated, typer.Option("--options", metavar="[KERNEL=]OPTIONS", help="Add build options, say =-cl-opt-disable.")
+    ] = None,
+    scalar: Annotated[
+        Repeated, typer.Option("--set", metavar="WHERE.ARG=VALUE", help="Change a scalar. WHERE is a kernel or a call.")
+    ] = None,
+    local_size: Annotated[
+        Repeated, typer.Option(metavar="WHERE=X,Y,Z", help="Change a group size; none leaves it to the driver.")
+    ] = None,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    allow_binaries: options.AllowBinaries = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a trace's calls on a device, and name the first that gives another result.
+
+    This compiles and runs the trace's kernels, which on a CPU device is native code.
+    """
+    import cltrace
+    from cltrace.compare import Comparison, Tolerance
+    from cltrace.compare.report import report, table
+    from cltrace.model.device import Device
+    from cltrace_replay.devices import choose, list_devices
+    from cltrace_replay.edit_options import parse_edits
+    from cltrace_replay.job import replay
+
+    several = len(device or ()) > 1
+    if several and output:
+        raise CltraceError("-o saves one replay. Give one --device, or leave -o out.")
+    tolerance, within = Tolerance(exact, rtol, atol, rms), options.parse_range(calls)
+    with cltrace.open(file) as trace:
+        edits = parse_edits(trace, source or (), build_options or (), scalar or (), local_size or ())
+        targets: list[Device | str | None] = [*(device or ())] or [None]
+        if several:  # a wrong name must not wait until the others have run
+            present = list_devices()
+            targets = [choose(each, trace, present) for each in targets]
+        comparisons: list[Comparison] = []
+        for target in targets:
+            with progress_bar() as progress:
+                comparison = replay(
+                    trace,
+                    target,
+                    output=output,
+                    tolerance=tolerance,
+                    past_first=past_first,
+                    within=within,
+                    timeout=timeout,
+                    edits=edits,
+                    allow_binaries=allow_binaries,
+                    progress=progress,
+                )
+            for note in comparison.b.notes.values():
+                for line in note.get("printf", "").splitlines():
+                    say(f"device: {line}")
+            if as_json:
+                show_json(comparison.to_json())
+            else:
+                show("\n" * bool(comparisons) + report(comparison))
+            comparisons.append(comparison)
+        if several and not as_json:
+            show("\n" + table(comparisons))
+    statuses = {comparison.exit_status for comparison in comparisons}
+    raise typer.Exit(next(status for status in (FOUND, CANNOT_RUN, CLEAN) if status in statuses))

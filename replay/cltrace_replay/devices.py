@@ -1,0 +1,82 @@
+"""The devices of this machine, and choosing one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from cltrace.errors import CltraceError
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace_replay.child import TIMEOUT, Child, Died
+
+_LISTING_SECONDS = 120
+_PREFERENCE = "gpu", "accelerator", "cpu", "custom", "simulator"
+
+
+def devices_seen_by(child: Child, image_formats: bool = False) -> list[Device]:
+    try:
+        listed = child.ask(_LISTING_SECONDS, "devices", image_formats)
+    except Died as death:
+        how = "hung" if death.args[0] == TIMEOUT else f"crashed ({death})"
+        raise CltraceError(
+            f"An OpenCL driver {how} while its devices were listed. Leave it out with OCL_ICD_VENDORS, or reinstall it."
+        ) from None
+    if not listed:
+        raise CltraceError(
+            "No OpenCL device was found. Install your GPU's driver, or on Linux: pip install 'pyopencl[pocl,oclgrind]'"
+        )
+    return [Device(number, facts) for number, facts in enumerate(listed, 1)]
+
+
+def list_devices() -> list[Device]:
+    with Child() as child:
+        return devices_seen_by(child, image_formats=True)
+
+
+def _listing(devices: Sequence[Device]) -> str:
+    return "; ".join(f"{each.position} {each.name} ({each.platform})" for each in devices)
+
+
+def _once_each(devices: Sequence[Device]) -> list[Device]:
+    """Of a platform that is installed twice, the devices of the first."""
+    first: dict[str, str] = {}
+    platforms = [(each, str(each.position).partition(":")[0]) for each in devices]
+    return [each for each, platform in platforms if first.setdefault(each.platform, platform) == platform]
+
+
+def _matching(wanted: str, devices: Sequence[Device]) -> list[Device]:
+    if found := re.fullmatch(r"(\d{1,9})(?::(\d{1,9}))?", wanted):
+        placed = [each for each in devices if each.position == f"{int(found[1])}:{int(found[2] or 0)}"]
+        if placed or found[2] or len(wanted) < 3:  # else it is part of a name, such as 4090
+            return placed
+    distinct = _once_each(devices)
+    if wanted in ("gpu", "cpu"):
+        return [each for each in distinct if each.kind == wanted]
+    return [each for each in distinct if wanted in each.platform.lower()] or _once_each(
+        [each for each in devices if wanted in each.name.lower()]
+    )
+
+
+def choose(wanted: str | Device | None, trace: Trace | None = None, devices: Sequence[Device] | None = None) -> Device:
+    """With nothing wanted: the recorded device if it is here, else a GPU, else any."""
+    devices = list_devices() if devices is None else devices
+    if wanted is None:
+        recorded = trace.devices if trace else []
+        return min(
+            devices,
+            key=lambda each: (
+                not any(map(each.same_as, recorded)),
+                (each.name, each.platform) not in [(other.name, other.platform) for other in recorded],
+                _PREFERENCE.index(each.kind),
+            ),
+        )
+    if isinstance(wanted, Device):
+        found = sorted(filter(wanted.same_as, devices), key=lambda each: each.position != wanted.position)[:1]
+    else:
+        found = _matching(wanted.strip().lower(), devices)
+    if not found:
+        raise CltraceError(f"No device matches {str(wanted)!r}. Choose from: {_listing(devices)}.")
+    if len(found) > 1:
+        raise CltraceError(f"Several devices match {wanted!r}. Choose one by its number: {_listing(found)}.")
+    return found[0]

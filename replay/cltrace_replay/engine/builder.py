@@ -1,0 +1,114 @@
+"""Builds a trace's programs on the target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from ctypes import byref, c_char_p, c_int32
+from pathlib import Path
+
+from cltrace.capture.native import DriverError, handles, sizes
+from cltrace.model.building import portable
+from cltrace.model.objects import Build, Program
+from cltrace.model.trace import Trace
+from cltrace_replay.edits import Edits
+from cltrace_replay.engine import Unreplayable
+from cltrace_replay.engine.target import Target
+
+_BUILD_LOG = 0x1183
+_OCLGRIND = "-DPYOPENCL_USING_OCLGRIND"  # pyopencl adds it by itself, for that platform alone
+
+
+class Builder:
+    """Each build gets a program of its own, since its options decide which files it includes."""
+
+    def __init__(self, target: Target, trace: Trace, edits: Edits, context_of: Callable[[int], int]) -> None:
+        self._target, self._driver, self._trace, self._edits = target, target.driver, trace, edits
+        self._context_of = context_of
+        self._device = 1, handles([target.handle])
+        self._built: dict[int, int] = {}
+        self.logs: dict[int, str] = {}
+        self.on_built: Callable[[Build, int, str], None] = lambda build, status, log: None
+        self._failed: set[int] = set()
+
+    def program(self, build: Build) -> int:
+        """The first time that a build fails it raises DriverError, and after that Unreplayable."""
+        if build.id in self._failed:
+            raise Unreplayable(f"{build.program.name} did not build here")
+        if build.id not in self._built:
+            handle, status = self._link(build) if build.program.inputs else self._build(build)
+            with suppress(DriverError):
+                self.logs[build.id] = self._driver.text("ProgramBuild", handle, self._target.handle, _BUILD_LOG)
+            self.on_built(build, status, self.logs.get(build.id, ""))
+            if status:
+                self._failed.add(build.id)
+                raise DriverError("BuildProgram", status)
+            self._built[build.id] = handle
+        return self._built[build.id]
+
+    def _prepared(self, build: Build) -> tuple[bytes, bytes]:
+        """Its source and its options."""
+        edits, program, target = self._edits, build.program.id, self._target
+        if program in edits.options:
+            build = Build(self._trace.objects, build.id, build.kind, {**build.facts, "options": edits.options[program]})
+        vendor = str(target.has("vendor"))
+        made = portable(build, edits.sources.get(program), vendor=vendor, allow_assembly=target.allow_binaries)
+        options = [each for each in made.options if not each.startswith(_OCLGRIND)]
+        if program in edits.options:
+            options += made.dropped
+        elif made.dropped:
+            target.adapted(f"build options were left out: {' '.join(made.dropped)}")
+        if not build.program.inputs:
+            made.unpack(Path())
+            options += ["-I."] * bool(made.files) + [_OCLGRIND] * (target.device.platform == "Oclgrind")
+            options.append(edits.extra_options)
+        preamble = f"{edits.preamble}\n#line 1\n".encode() if edits.preamble else b""
+        return preamble + made.source, " ".join(options).strip().encode()
+
+    def _build(self, build: Build) -> tuple[int, int]:
+        program, driver = build.program, self._driver
+        context = self._context_of(program.facts["context"])
+        source, options = self._prepared(build)
+        if program.source is not None or program.id in self._edits.sources:
+            handle = driver.make("CreateProgramWithSource", context, 1, byref(c_char_p(source)), None)
+        else:
+            handle = self._without_source(program, context)
+        if build.facts.get("compile"):
+            return handle, driver.CompileProgram(handle, *self._device, options, 0, None, None, None, None)
+        return handle, driver.BuildProgram(handle, *self._device, options, None, None)
+
+    def _without_source(self, program: Program, context: int) -> int:
+        facts, driver = program.facts, self._driver
+        if "kernel_names" in facts:
+            return driver.make(
+                "CreateProgramWithBuiltInKernels", context, *self._device, facts["kernel_names"].encode()
+            )
+        if not facts.get("binaries") and not facts.get("il"):
+            raise Unreplayable(f"the trace has neither source nor binary of {program.name}")
+        if not self._target.allow_binaries:
+            raise Unreplayable(f"{program.name} exists only as a binary, which runs only with --allow-binaries")
+        if facts.get("binaries"):
+            if not any(self._target.device.platform == each.platform for each in self._trace.devices):
+                raise Unreplayable(f"{program.name} exists only as a binary for another platform")
+            binary = facts["binaries"][0]
+            given = sizes([len(binary)]), byref(c_char_p(binary)), None
+            return driver.make("CreateProgramWithBinary", context, *self._device, *given)
+        if not self._target.has("il_version"):
+            raise Unreplayable(f"{program.name} is SPIR-V, which this device does not take")
+        handle = driver.make("CreateProgramWithIL", context, facts["il"], len(facts["il"]))
+        for call in self._trace.calls.of("clSetProgramSpecializationConstant"):
+            if call.ok and call.args["program"] == program.id:
+                value = call.args["spec_value"]
+                driver.check("SetProgramSpecializationConstant", handle, call.args["spec_id"], len(value), value)
+        return handle
+
+    def _link(self, build: Build) -> tuple[int, int]:
+        inputs = []
+        for program in build.program.inputs:
+            earlier = [each for each in program.builds if each.id < build.id]
+            if not earlier:
+                raise Unreplayable(f"{program.name} was linked as a binary")
+            inputs.append(self.program(earlier[-1]))
+        context, status = self._context_of(build.program.facts["context"]), c_int32()
+        given = self._prepared(build)[1], len(inputs), handles(inputs), None, None
+        return self._driver.LinkProgram(context, *self._device, *given, byref(status)), status.value

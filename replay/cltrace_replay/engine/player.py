@@ -1,0 +1,214 @@
+"""Repeats a trace's calls on the target, as recorded, flush points included."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from time import perf_counter_ns
+from typing import Any
+
+import numpy as np
+
+from cltrace.capture import facts, messages
+from cltrace.capture.engine import Capture
+from cltrace.capture.native import DriverError
+from cltrace.capture.objects import Command, Memory
+from cltrace.capture.spool import Spool
+from cltrace.capture.stations import Lane
+from cltrace.model.call import Call
+from cltrace.model.objects import Build
+from cltrace.model.trace import Trace
+from cltrace.opencl.calls import FUNCTION_NUMBERS, UNCOVERED
+from cltrace.opencl.roles import Role
+from cltrace.store.frames import DamagedError
+from cltrace_replay.engine import Unreplayable
+from cltrace_replay.engine.commands import Commands
+from cltrace_replay.engine.host_calls import HostCalls
+from cltrace_replay.engine.pointers import InnerPointers
+from cltrace_replay.engine.queues import Queues
+from cltrace_replay.engine.restorer import Restorer
+from cltrace_replay.engine.stage import Kernel, Stage
+from cltrace_replay.engine.target import Target
+from cltrace_replay.plan import Plan
+
+# Failures over a handle or a pointer, which the trace does not hold as it was.
+_NOT_REPEATABLE = {-33, -34, -36, -37, -38, -41, -44, -48, -57, -58}
+_STUCK_SECONDS = 0.5
+
+
+class Player:
+    def __init__(self, target: Target, trace: Trace, plan: Plan, spool: Spool) -> None:
+        self._trace, self._plan, self._target = trace, plan, target
+        self._capture = capture = Capture(target.driver, spool)
+        capture.copier.stored = trace.chunks.numbers
+        self._restorer = Restorer(trace, capture)
+        self._stage = self._restorer.stage = Stage(target, trace, plan.edits, self._restorer.first_contents)
+        self._queues = Queues(self._stage, capture)
+        self._commands = Commands(self._stage, capture, self._restorer, InnerPointers(trace))
+        self._host_calls = HostCalls(self._stage, self._queues, capture, self._commands)
+        self._deferred: list[tuple[float, int, Callable[[], int]]] = []
+        self._epoch = perf_counter_ns()
+        self._edits_launches = bool(plan.edits.arguments or plan.edits.local_sizes)
+        deadly = Counter(call.kernel.name for call in map(trace.call, plan.deaths) if call.kernel)
+        self._deadly = {name for name, count in deadly.items() if count > 1}
+        self._devices = [device.id for device in trace.devices]
+        target.on_adaptation = lambda text: capture.send((messages.ADAPTED, text))
+        self._stage.builder.on_built, self._stage.on_kernel = self._built, self._made_kernel
+
+    def _built(self, build: Build, status: int, log: str) -> None:
+        self._capture.add_object(build.id, None, {"status": status, "logs": [(each, log) for each in self._devices]})
+
+    def _made_kernel(self, kernel: Kernel) -> None:
+        limits = facts.kernel_limits(self._target.driver, kernel.handle, self._target.handle)
+        self._capture.add_object(kernel.recorded.id, None, {"limits": [(each, limits) for each in self._devices]})
+
+    def _chosen(self) -> Iterator[Call]:
+        calls, within = self._trace.calls, self._plan.within
+        if not within:
+            return iter(calls)
+        inside = (calls.indices >= within.start) & (calls.indices < within.stop)
+        kernels = map(self._trace.objects.kernel, np.setdiff1d(calls.kernel[inside], [0]).tolist())
+        builds = [kernel.build.created for kernel in kernels if kernel.build and kernel.build.created is not None]
+        return calls.where(inside | np.isin(calls.indices, builds))
+
+    def play(self) -> None:
+        for call in self._chosen():
+            if self._deferred:
+                self._resume(call.host_time[0])
+            self._step(call)
+        if self._capture.copier.open_gates:
+            self._resume(1 << 63)
+        else:
+            self._resume(math.inf)
+            for lane in self._capture.copier.lanes[:]:
+                if not lane.released:
+                    self._queues.finish(lane)
+        self._capture.drain(_STUCK_SECONDS if self._capture.copier.open_gates else math.inf)
+        self._capture.learned()
+
+    def _step(self, call: Call) -> None:
+        self._restorer.call = call
+        args = self._plan.edits.launch_args(call) if self._edits_launches and call.category == "launch" else call.args
+        calls, send = self._trace.calls, self._capture.send
+        number = FUNCTION_NUMBERS.get(call.function.name)
+        values = tuple(args.values()) if number is not None and call.function.params else ()
+        if call.category == "uncovered":
+            number, values = FUNCTION_NUMBERS[UNCOVERED], (call.name,)
+        where = calls.thread.item(call.position), calls.stack.item(call.position)
+        send((messages.CALL, call.index, number, *where, perf_counter_ns() - self._epoch, values, ()))
+        seen: list[int] | None = None
+        try:
+            self._check_repeatable(call)
+            status = self._command(call, args) if call.function.is_command else self._host_call(call)
+        except DriverError as error:
+            status = error.status
+        except (Unreplayable, DamagedError) as reason:
+            self._capture.record("notes", (call.index, {"skipped": str(reason)}))
+            status, seen = 0, self._stand_in(call) if call.category != "uncovered" and call.function.is_command else []
+        if status is not None:
+            send((messages.RETURN, call.index, status, perf_counter_ns() - self._epoch, seen))
+
+    def _check_repeatable(self, call: Call) -> None:
+        if self._plan.deaths:
+            if call.index in self._plan.deaths:
+                self._capture.record("notes", (call.index, {"died": self._plan.deaths[call.index]}))
+                raise Unreplayable("it ended an earlier attempt")
+            if call.category == "launch" and call.kernel and call.kernel.name in self._deadly:
+                raise Unreplayable("this kernel crashed or hung twice here")
+        if call.category == "uncovered":
+            raise Unreplayable(f"{call.name} is not covered")
+        if self._trace.calls.status.item(call.position):
+            if "refused" in call.notes:
+                raise Unreplayable("pyopencl refused it before the driver saw it")
+            if call.status in _NOT_REPEATABLE:
+                raise Unreplayable(f"it failed with {call.status_name}, over a handle that the trace does not hold")
+
+    def _overlapped(self, call: Call) -> bool:
+        """Whether another thread went on while it blocked, and may have set the user event that it waited for."""
+        if not self._queues.unset:
+            return False
+        calls, following = self._trace.calls, call.position + 1
+        return call.status is None or (following < len(calls) and calls.start[following] < call.host_time[1])
+
+    def _defer(self, call: Call, wait: Callable[[], int]) -> None:
+        self._deferred.append((math.inf if call.status is None else call.host_time[1], call.index, wait))
+
+    def _resume(self, now: float) -> None:
+        """Makes the waits that had returned by this time of the recording."""
+        for entry in [each for each in self._deferred if each[0] <= now]:
+            self._deferred.remove(entry)
+            self._capture.send((messages.RETURN, entry[1], entry[2](), perf_counter_ns() - self._epoch, None))
+
+    def _host_call(self, call: Call) -> int | None:
+        if call.category != "wait":
+            return self._host_calls.make(call)
+        queues, args = self._queues, call.args
+        lane = queues.lane(args["command_queue"]) if "command_queue" in args else None
+
+        def wait() -> int:
+            status = queues.finish(lane) if lane else queues.wait(args.get("event_list", (args.get("event"),)))
+            self._host_calls.free_idle()
+            return 0 if "event" in args else status
+
+        if not self._overlapped(call):
+            return wait()
+        self._defer(call, wait)
+        return None
+
+    def _command(self, call: Call, args: Mapping[str, Any]) -> int | None:
+        queues, capture, index = self._queues, self._capture, call.index
+        lane = queues.lane(args["command_queue"])
+        accesses = call.function.accesses(args, self._trace.objects.extent)
+        touched = [(self._stage.memory(access.memory), access) for access in accesses]
+        prepared = self._commands.prepare(call, args, lane)
+        waits = queues.wait_list(lane, args["event_wait_list"])
+        waits += self._restorer.before(lane, [memory for memory, _ in touched], waits)
+        if call.category != "unmap":
+            waits += capture.before(index, lane, touched, waits, True)
+        wants_to_block = call.function.blocks(args)
+        blocks = wants_to_block and not self._overlapped(call)
+        capture.unflushed &= not blocks
+        event = queues.blocked(prepared.enqueue, waits, True) if blocks else prepared.enqueue(waits, False)
+        command = Command(index, lane.id)
+        capture.after(command, lane, event, touched, True)
+        queues.add(command, event)
+        if prepared.keep:
+            lane.pending.append((event, [prepared.keep]))
+        if prepared.received and touched:
+            memory, access = touched[0]
+            capture.host_later(index, Role.RECEIVED, memory.id, access.box.offset, prepared.received(), event)
+        if call.category == "release":
+            self._host_calls.release_memory(*args["svm_pointers"])
+        if blocks:
+            queues.settle([command])
+        elif wants_to_block:
+            self._defer(call, lambda: queues.wait([index]))
+            return None
+        elif self._plan.edits.serialise and not capture.copier.open_gates:
+            queues.finish(lane)
+        return 0
+
+    def _stand_in(self, call: Call) -> list[int]:
+        """Writes a skipped command's recorded results, and gives it an event. Returns the memory that it wrote."""
+        memories: list[Memory] = []
+        for access in call.accesses:
+            with suppress(DriverError, Unreplayable, DamagedError):
+                memories.append(self._stage.memory(self._trace.objects.extent(access.memory).root))
+        with suppress(DriverError, Unreplayable, DamagedError):
+            if call.ok:
+                return self._write_results(call, self._queues.lane(call.args["command_queue"]), memories)
+        return []
+
+    def _write_results(self, call: Call, lane: Lane, memories: list[Memory]) -> list[int]:
+        waits = self._queues.wait_list(lane, call.args["event_wait_list"])
+        waits += self._restorer.before(lane, memories, waits)
+        seen, writes = self._restorer.results(lane, memories, waits)
+        event = self._target.driver.enqueue("EnqueueMarkerWithWaitList", waits + writes, lane.handle)
+        command = Command(call.index, lane.id)
+        self._capture.after(command, lane, event, (), True)
+        self._queues.add(command, event)
+        if call.blocks and not self._queues.unset:
+            self._queues.wait([call.index])
+        return seen

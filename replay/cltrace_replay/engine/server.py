@@ -1,0 +1,88 @@
+"""Answers the requests of `cltrace_replay.child.Child`."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import pickle
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from pyopencl import _cl
+
+from cltrace.capture import facts
+from cltrace.capture.native import Driver, DriverError, handles
+from cltrace.capture.spool import Spool
+from cltrace.errors import CltraceError
+from cltrace.model.trace import Trace
+from cltrace_replay.engine.bench import Bench
+from cltrace_replay.engine.player import Player
+from cltrace_replay.engine.target import Target
+from cltrace_replay.lab import Outcome, Trial
+from cltrace_replay.old_pocl import mend
+from cltrace_replay.plan import Plan
+
+
+class Server:
+    def __init__(self) -> None:
+        self._driver = Driver(_cl)
+        self._devices = dict(facts.all_devices(self._driver))
+        self._bench: Bench | None = None
+        self._player: Player | None = None  # the driver may still write into its memory
+
+    def _target(self, position: str, allow_binaries: bool) -> Target:
+        mend(self._devices[position])
+        return Target(self._driver, self._devices[position], allow_binaries)
+
+    def devices(self, image_formats: bool) -> list[dict[str, Any]]:
+        listed = []
+        for position, device in self._devices.items():
+            listed.append({**facts.device_facts(self._driver, device), "position": position})
+            with suppress(DriverError):
+                if image_formats:
+                    context = self._driver.make("CreateContext", None, 1, handles([device.int_ptr]), None, None)
+                    listed[-1]["image_formats"] = facts.image_formats(self._driver, context)
+        return listed
+
+    def replay(self, plan: Plan, prefix: str) -> None:
+        self._player = Player(self._target(plan.position, plan.allow_binaries), Trace(plan.trace), plan, Spool(prefix))
+        self._player.play()
+
+    def trial(self, trace: Path, position: str, allow_binaries: bool, inputs: Path | None, trial: Trial) -> Outcome:
+        self._bench = self._bench or Bench(self._target(position, allow_binaries), Trace(trace))
+        return self._bench.run(trial, inputs)
+
+
+def _listen(requests: SimpleQueue[Any]) -> None:
+    """With its parent gone, this process must not run on, even inside a kernel that never ends."""
+    with suppress(EOFError):
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    os._exit(1)
+
+
+def serve() -> None:
+    os.chdir(sys.argv[1])  # included files are unpacked here
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    server = Server()
+    while True:
+        name, *args = requests.get()
+        try:
+            answer = getattr(server, name)(*args)
+        except (CltraceError, MemoryError) as error:
+            answer = error
+        except Exception as error:
+            where = traceback.extract_tb(error.__traceback__)[-1].name
+            answer = CltraceError(f"The replay failed in cltrace's own {where} ({error!r}). Please report this.")
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # what kernels printed
+        pickle.dump(answer, answers)
+        answers.flush()

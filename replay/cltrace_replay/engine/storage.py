@@ -1,0 +1,139 @@
+"""Makes memory objects on the target, and moves recorded bytes in and out of them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cltrace.capture import facts as driver_facts
+from cltrace.capture.native import DriverError, Event, sizes
+from cltrace.capture.objects import Memory
+from cltrace.opencl.constants import FROM_HOST, INVALID_OPERATION, Mem
+from cltrace.opencl.geometry import Bytes
+from cltrace_replay.engine import Unreplayable
+from cltrace_replay.engine.target import Target
+
+_PAGE = 4096
+_REGION, _OUT_OF_RESOURCES = 0x1220, -5
+_R, _ONE_CHANNEL = 0x10B0, {0x10B8: "CL_INTENSITY", 0x10B9: "CL_LUMINANCE"}
+_IMAGE_NUMBERS = "type", "width", "height", "depth", "array_size"
+
+
+def host_memory(size: int) -> Bytes:
+    """Zeros, starting at a page, as drivers like memory that is lent to them."""
+    try:
+        spacious = np.zeros(size + _PAGE, np.uint8)
+    except (MemoryError, ValueError):
+        raise Unreplayable(f"{size:,} bytes of host memory are not to be had") from None
+    skip = -spacious.ctypes.data % _PAGE
+    return spacious[skip : skip + size]
+
+
+class Storage:
+    def __init__(self, target: Target) -> None:
+        self._target, self._driver = target, target.driver
+        self._lent: dict[Memory, Bytes] = {}
+
+    def make(
+        self,
+        identity: int,
+        kind: str,
+        facts: Mapping[str, Any],
+        context: int,
+        parent: Memory | None,
+        data: Bytes | None,
+    ) -> Memory:
+        """A buffer or image starts as `data`. SVM does not, since filling it takes a command."""
+        if facts.get("unreplayable"):
+            raise Unreplayable(facts["unreplayable"])
+        memory = Memory(identity, kind, facts, context, 0, parent)
+        memory.watched = memory.host_writable = False  # nothing but the replay touches it
+        flags, host = facts["flags"], None
+        if kind == "svm":
+            memory.address = self._svm(context, facts)
+            return memory
+        if parent:
+            flags &= ~(FROM_HOST | Mem.ALLOC_HOST_PTR)
+        elif flags & Mem.USE_HOST_PTR:
+            host = self._lent[memory] = host_memory(memory.size)
+            host[:] = 0 if data is None else data
+        elif data is not None or flags & Mem.COPY_HOST_PTR:
+            flags, host = flags | Mem.COPY_HOST_PTR, host_memory(memory.size) if data is None else data
+        address = None if host is None else host.ctypes.data
+        if kind == "image":
+            memory.handle = self._image(memory, flags, address)
+        elif not parent:
+            memory.handle = self._driver.make("CreateBuffer", context, flags, memory.size, address)
+        elif parent.kind == "svm":
+            address = parent.address + facts.get("origin", 0)
+            memory.handle = self._driver.make("CreateBuffer", context, flags | Mem.USE_HOST_PTR, memory.size, address)
+        else:
+            region = sizes((facts.get("origin", 0), memory.size))
+            memory.handle = self._driver.make("CreateSubBuffer", parent.handle, flags, _REGION, region)
+        return memory
+
+    def _svm(self, context: int, facts: Mapping[str, Any]) -> int:
+        if not self._target.has("svm_capabilities"):
+            raise DriverError("SVMAlloc", INVALID_OPERATION)
+        address: int = self._driver.SVMAlloc(
+            context, facts["flags"], facts["size"], facts.get("alignment", 0) % (1 << 32)
+        )
+        if not address:
+            raise DriverError("SVMAlloc", _OUT_OF_RESOURCES)
+        return address
+
+    def _image(self, memory: Memory, flags: int, address: int | None) -> int:
+        facts, parent = memory.facts, memory.parent
+        order, channel = (each % (1 << 32) for each in facts["image_format"])
+        if order in _ONE_CHANNEL and (order, channel) not in driver_facts.image_formats(self._driver, memory.context):
+            self._target.adapted(f"{_ONE_CHANNEL[order]} images were made as CL_R, which reads the same in .x")
+            order = _R
+        image_type, *numbers = (facts[f"image_{name}"] for name in _IMAGE_NUMBERS)
+        above = (facts["image_row_pitch"], 0, 0, 0, parent.handle) if parent else (0,) * 5
+        description = struct.pack("I6NIIP", image_type % (1 << 32), *numbers, *above)
+        return self._driver.make(
+            "CreateImage", memory.context, flags, struct.pack("II", order, channel), description, address
+        )
+
+    def release(self, memory: Memory) -> None:
+        """For SVM and lent memory, only once no command uses it."""
+        memory.forget(self._driver)
+        if memory.kind == "svm":
+            self._driver.SVMFree(memory.context, memory.address)
+        else:
+            self._driver.ReleaseMemObject(memory.handle)
+        self._lent.pop(memory, None)
+
+    def write(self, queue: int, memory: Memory, offset: int, data: Bytes, waits: Sequence[Event] = ()) -> Event:
+        """Without blocking, and by a copy, which no flag forbids. An image is written whole."""
+        driver = self._driver
+        source = driver.make("CreateBuffer", memory.context, Mem.COPY_HOST_PTR, len(data), data.ctypes.data)
+        try:
+            if memory.region and not memory.parent:
+                if len(data) != memory.size:
+                    raise Unreplayable("the trace holds only part of an image")
+                place = 0, sizes((0, 0, 0)), sizes(memory.region)
+                return driver.enqueue("EnqueueCopyBufferToImage", waits, queue, source, memory.handle, *place)
+            return driver.enqueue(
+                "EnqueueCopyBuffer", waits, queue, source, memory.buffer(driver), 0, offset, len(data)
+            )
+        finally:
+            driver.ReleaseMemObject(source)
+
+    def read(self, queue: int, memory: Memory) -> Bytes:
+        """All of it, blocking."""
+        driver, data = self._driver, np.empty(memory.size, np.uint8)
+        staging = driver.make("CreateBuffer", memory.context, 0, memory.size, None)
+        try:
+            if memory.region and not memory.parent:
+                place = sizes((0, 0, 0)), sizes(memory.region), 0
+                driver.enqueue("EnqueueCopyImageToBuffer", (), queue, memory.handle, staging, *place)
+            else:
+                driver.enqueue("EnqueueCopyBuffer", (), queue, memory.buffer(driver), staging, 0, 0, memory.size)
+            driver.enqueue("EnqueueReadBuffer", (), queue, staging, True, 0, memory.size, data.ctypes.data)
+        finally:
+            driver.ReleaseMemObject(staging)
+        return data

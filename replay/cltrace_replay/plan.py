@@ -1,0 +1,19 @@
+"""What one pass of a replay is to do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cltrace_replay.edits import Edits
+
+
+@dataclass(frozen=True)
+class Plan:
+    trace: Path
+    position: str  # of the device
+    within: range | None
+    edits: Edits
+    allow_binaries: bool
+    deaths: Mapping[int, str] = field(default_factory=dict)  # calls that ended an earlier pass, and how

@@ -1,0 +1,149 @@
+"""Runs one pass of a replay in a child, and collects it as a trace."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cltrace
+from cltrace.capture.spool_paths import new_prefix, waiting_spools
+from cltrace.collect.assembler import Assembler
+from cltrace.collect.inlet import Inlet
+from cltrace.collect.pieces import Pieces
+from cltrace.errors import CltraceError
+from cltrace.model.call import Call
+from cltrace.model.device import Device
+from cltrace.model.trace import Trace
+from cltrace.store.writer import TraceWriter
+from cltrace_replay.child import TIMEOUT, Child, Died
+from cltrace_replay.plan import Plan
+
+_IDLE_SECONDS = 0.001
+_TARGETS_OWN = {"kernel": ("limits",), "build": ("logs", "status")}
+
+
+def _named_devices(trace: Trace) -> Iterator[int]:
+    for context in trace.objects.ids("context"):
+        yield from trace.objects[context].facts["devices"]
+    yield from (queue.facts["device"] for queue in trace.queues)
+    takes_devices = [each.name for each in trace.calls.functions if {"device", "devices"} & set(each.kinds)]
+    for call in trace.calls.of(*takes_devices):
+        for kind, value in zip(call.function.kinds, call.args.values(), strict=True):
+            yield from (value,) if kind == "device" else value if kind == "devices" else ()
+
+
+def _objects(trace: Trace, device: Device, plan: Plan) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """The recording's objects, without what the target will say for itself."""
+    named = set(_named_devices(trace))
+    for identity, each in trace.objects.items():
+        facts = {key: value for key, value in each.facts.items() if key not in _TARGETS_OWN.get(each.kind, ())}
+        if each.kind == "device":
+            facts = dict(device.facts)
+        elif each.kind == "program" and identity in plan.edits.sources:
+            facts["source"] = plan.edits.sources[identity].encode(errors="replace")
+        elif each.kind == "build":
+            facts["options"] = plan.edits.options.get(facts["program"], facts["options"])
+        if each.kind != "device" or identity in named:
+            yield identity, each.kind, facts
+
+
+class Recording:
+    """The trace of a replay while it is written. Unless it `stands_alone`, it borrows the recording's chunks."""
+
+    def __init__(self, trace: Trace, device: Device, plan: Plan, path: Path, stands_alone: bool) -> None:
+        self._trace, self._plan = trace, plan
+        self._about: dict[str, Any] = {"of": trace.header.get("id", ""), "edits": plan.edits.described()}
+        if plan.within:
+            self._about["range"] = plan.within.start, plan.within.stop
+        kept = {key: trace.header[key] for key in ("program", "redacted", "trimmed") if key in trace.header}
+        own = {"id": os.urandom(16).hex(), "recorder": {"version": cltrace.__version__}, "replay": self._about}
+        self.writer = TraceWriter(path, {**kept, **own})
+        self.pieces = Pieces(self.writer, trace.chunks, borrows=not stands_alone)
+        self._objects = list(_objects(trace, device, plan))
+        for record in self._objects:
+            self.writer.add_object(*record)
+            self.writer.flush_if_full()
+        for name in "stacks", "threads", "regions":
+            for record in trace.records.listed(name):
+                self.writer.add(name, record)
+                self.writer.flush_if_full()
+
+    def open(self) -> Trace:
+        self.writer.flush()
+        return Trace(self.writer.path, self._trace, growing=True)
+
+    def play(self, child: Child, timeout: float, progress: Callable[[int], None]) -> tuple[int, str] | None:
+        """If the child crashes or hangs, returns the call to blame and the cause."""
+        prefix = new_prefix()
+        assembler: Assembler | None = None
+        child.send("replay", self._plan, prefix)
+        try:
+            cause, last_sign = None, time.monotonic()
+            while True:
+                assembler = assembler or self._attach(prefix)
+                worked = assembler is not None and assembler.step()
+                if assembler and worked:
+                    last_sign = time.monotonic()
+                    progress(assembler.last_index)
+                try:
+                    if child.answer(0 if worked else _IDLE_SECONDS):
+                        break
+                    if 0 < timeout < time.monotonic() - last_sign:
+                        child.kill()
+                        raise Died(TIMEOUT)
+                except Died as death:
+                    cause = death.args[0]
+                    break
+            assembler = assembler or self._attach(prefix)
+            return self._finish(assembler, child.printed(), cause, timeout)
+        finally:
+            if assembler:
+                assembler.inlet.close()
+            for left in waiting_spools(prefix):
+                with suppress(OSError):
+                    left.unlink()
+
+    def _attach(self, prefix: str) -> Assembler | None:
+        for path in waiting_spools(prefix):
+            assembler = Assembler(Inlet(path), self.writer, self.pieces)
+            for identity, kind, facts in self._objects:
+                assembler.know(identity, kind, {**facts, "name": ""})
+            return assembler
+        return None
+
+    def _finish(
+        self, assembler: Assembler | None, printed: str, cause: str | None, timeout: float
+    ) -> tuple[int, str] | None:
+        while assembler and assembler.step():
+            pass
+        if not assembler or (cause and not assembler.calls):
+            raise CltraceError(
+                f"The replay ended before its first call ({cause}). Check the driver with cltrace devices."
+            )
+        assembler.rescue()
+        if printed.strip() and assembler.calls:
+            self.writer.add("notes", (assembler.last_index, {"printf": printed}))
+        hung = TIMEOUT in (cause, *self._plan.deaths.values())
+        ended = {"exit": None if cause else 0, "signal": None, "timeout": float(timeout) if hung else None}
+        self._about["adaptations"] = assembler.adaptations
+        self.writer.add("header", {"ended": {**ended, "abrupt": bool(cause)}, "replay": self._about})
+        if not cause:
+            return None
+        with self.open() as partial:
+            blamed = _blame(partial).index
+        self.writer.add("notes", (blamed, {"died": cause}))
+        return blamed, cause
+
+
+def _blame(replay: Trace) -> Call:
+    """The host runs ahead of the device, so the oldest unfinished launch comes before the call that it was in."""
+    calls = replay.calls
+    unfinished = calls.mask("launch") & ~calls.completed & (calls.status == 0)
+    in_flight = replay.ended.in_flight
+    oldest = in_flight[0].position if in_flight else len(calls)
+    running = (each for each in calls.where(unfinished) if each.position >= oldest and "skipped" not in each.notes)
+    return next(running, None) or (in_flight[0] if in_flight else calls[-1])

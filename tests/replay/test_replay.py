@@ -1,0 +1,185 @@
+import json
+import os
+import shutil
+
+import pytest
+
+import cltrace
+from cltrace.assets_folder import ASSETS
+from cltrace.model.device import Device
+from cltrace_replay.devices import choose
+from support.running import OCLGRIND, POCL, assert_one_line, cli, cli_json
+
+STEPS = """
+    program = cl.Program(ctx, '''
+        kernel void step(global int *v, int by) { v[get_global_id(0)] += by; }
+        kernel void risky(global int *v, int by) {
+        #ifdef CRASH
+            ((volatile global int *)((ulong)v[0] << 40))[0] = 1;
+        #endif
+        #ifdef HANG
+            while (((volatile global int *)v)[0]) {}
+        #endif
+            if (get_global_id(0) == 0) printf("{\\\\"from\\\\": \\\\"\\\\033[2J the kernel\\\\"}\\\\n");
+            v[get_global_id(0)] += by;
+        }''').build()
+    values, back = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32)), np.empty(64, np.int32)
+    for kernel in program.step, program.risky, cl.Kernel(program, "step"):
+        kernel(queue, (64,), None, values, np.int32(2))
+    cl.enqueue_copy(queue, back, values)
+"""
+
+
+@pytest.fixture(scope="module")
+def steps(recorded, script):
+    return recorded(script(STEPS), device=POCL)
+
+
+def launch_indices(path):
+    with cltrace.open(path) as trace:
+        return [launch.index for launch in trace.launches]
+
+
+def test_printf_stays_out_of_the_json_and_stays_text(steps):
+    done = cli("replay", steps, "--json")
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "match")
+    assert "the kernel" in done.stderr and "\033" not in done.stderr
+
+
+@pytest.mark.parametrize(("option", "reason"), [("-DCRASH", "crash"), ("-DHANG", "timeout")])
+def test_crash_or_hang_names_its_call(steps, option, reason):
+    result = cli_json("replay", steps, f"--options={option}", "--timeout", 4)
+    assert (result["first"]["index"], result["first"]["reason"]) == (launch_indices(steps)[1], reason)
+
+
+def test_all_goes_on_past_a_crash_and_finds_an_independent_fault(steps):
+    _, risky, last = launch_indices(steps)
+    result = cli_json("replay", steps, "--all", "--options=-DCRASH", "--set", f"{last}.by=3")
+    assert [(each["index"], each["reason"]) for each in result["divergences"]] == [(risky, "crash"), (last, "data")]
+
+
+def test_failed_build_shows_its_log(steps, tmp_path):
+    (tmp_path / "edit.cl").write_text("kernel void step() { no_such_name; }")
+    done = cli("replay", steps, "--source", tmp_path / "edit.cl")
+    assert done.returncode == 1 and "clBuildProgram" in done.stdout and "no_such_name" in done.stdout
+
+
+def test_range_starts_from_the_recorded_memory(steps, tmp_path):
+    last = launch_indices(steps)[-1]
+    result = cli_json("replay", steps, "--range", f"{last}:", "--options=-DCRASH", "-o", tmp_path / "b.cltrace")
+    assert (result["verdict"], result["compared"]) == ("match", 2)
+    with cltrace.open(tmp_path / "b.cltrace") as replayed:
+        assert [launch.index for launch in replayed.launches] == [last]
+        assert replayed.contents("values").tolist() == [7] * 64
+
+
+def test_several_devices_give_a_line_each_or_a_table(steps):
+    lines = cli("replay", steps, "-d", "PORTABLE", "-d", OCLGRIND, "--json").stdout.splitlines()
+    assert [json.loads(line)["device"]["platform"] for line in lines] == ["Portable Computing Language", "Oclgrind"]
+    assert "risky" in cli("replay", steps, "-d", POCL, "-d", OCLGRIND).stdout
+
+
+def test_matching_replay_decodes_no_chunk_to_compare(steps):
+    result = cltrace.replay(steps)
+    assert (result.verdict, result.a.chunks.decoded, result.b.chunks.decoded) == ("match", 0, 0)
+
+
+def test_binaries_run_only_when_allowed(recorded, script):
+    program = script("""
+        built = cl.Program(ctx, "kernel void one(global int *v) { v[get_global_id(0)] = 1; }").build()
+        values = cl.Buffer(ctx, 0, 64)
+        cl.Program(ctx, ctx.devices, built.binaries).build().one(queue, (16,), None, values)
+        cl.enqueue_copy(queue, np.empty(16, np.int32), values)
+    """)
+    assert [cltrace.replay(recorded(program), allow_binaries=each).counts.not_compared for each in (False, True)] == [
+        1,
+        0,
+    ]
+
+
+def test_svm_pointers_inside_data_are_named_and_not_compared(recorded, script):
+    program = script("""
+        table, values = cl.csvm_empty(ctx, 1, np.uint64), cl.csvm_empty(ctx, 16, np.int32)
+        cl.enqueue_copy(queue, cl.SVM(table), np.array([values.ctypes.data], np.uint64))
+        cl.enqueue_svm_memfill(queue, cl.SVM(values), np.int32(1))
+        source = "kernel void follow(global ulong *table) { ((global int *)table[0])[get_global_id(0)] += 1; }"
+        cl.Program(ctx, source).build().follow(queue, (16,), None, cl.SVM(table))
+        cl.enqueue_copy(queue, np.empty(16, np.int32), cl.SVM(values))
+    """)
+    result = cltrace.replay(recorded(program, device=POCL))
+    assert result.verdict == "match" and result.counts.not_compared == 2
+    assert "SVM pointers" in result.b.launches[0].notes["skipped"]
+
+
+def test_missing_svm_is_a_refusal_that_says_so(recorded):
+    done = cli("replay", recorded("cases/svm_copy.py", "--fixed", device=POCL), "-d", OCLGRIND)
+    assert done.returncode == 1 and "no shared virtual memory" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["-d", "nonesuch"], ["nonesuch", "Oclgrind"]),
+        (["-d", "7:7"], ["7:7"]),
+        (["-o", "/no/such/folder/b.cltrace"], ["Can't write"]),
+        (["--range", "9:3"], ["9:3"]),
+        (["--range", "900:"], ["900"]),
+        (["--set", "step.nothing=1"], ["nothing", "by"]),
+        (["--set", "step.by=1.5"], ["1.5", "int"]),
+        (["--set", "step.v=1"], ["only numbers"]),
+        (["--local-size", "absent=8"], ["absent", "risky"]),
+        (["--source", "absent.cl"], ["absent.cl"]),
+    ],
+)
+def test_bad_options_get_one_line(steps, options, words):
+    assert_one_line(cli("replay", steps, *options), *words)
+
+
+def test_bad_files_get_one_line_and_a_good_one_is_kept(steps, tmp_path):
+    kept = shutil.copy(steps, tmp_path / "kept.cltrace")
+    assert_one_line(cli("replay", tmp_path / "missing.cltrace"), "missing.cltrace")
+    assert_one_line(cli("replay", __file__, "-o", kept), "test_replay.py")
+    assert_one_line(cli("replay", steps, "-d", "nonesuch", "-o", kept), "nonesuch")
+    assert_one_line(cli("replay", kept, "-o", kept), "kept.cltrace")
+    assert kept.read_bytes() == steps.read_bytes() and os.listdir(tmp_path) == ["kept.cltrace"]
+
+
+def test_no_driver_gets_one_line(steps):
+    nothing = {"OCL_ICD_VENDORS": "absent.icd"}
+    assert_one_line(cli("devices", env=nothing), "No OpenCL device")
+    assert_one_line(cli("replay", steps, env=nothing), "No OpenCL device")
+
+
+def test_devices_lists_drivers_and_limits():
+    listed = {each["platform"]: each for each in cli_json("devices")["devices"]}
+    assert (listed["Oclgrind"]["type"], listed["Portable Computing Language"]["type"]) == ("simulator", "cpu")
+    assert listed["Oclgrind"]["properties"]["max_work_group_size"] == 1024
+
+
+def test_choosing_a_device():
+    listed = [
+        ("0:0", "Oclgrind", "Simulator", 15),
+        ("1:0", "Portable", "cpu-Intel Xeon", 2),
+        ("2:0", "Portable", "pthread-Intel Xeon", 2),
+        ("3:0", "Intel Graphics", "Arc A770", 4),
+        ("4:0", "NVIDIA CUDA", "RTX 4090", 4),
+    ]
+    devices = [
+        Device(0, {"position": at, "platform": {"name": platform}, "properties": {"name": name, "type": kind}})
+        for at, platform, name, kind in listed
+    ]
+    wanted = {None: "3:0", "2": "2:0", "CPU": "1:0", "portable": "1:0", "intel": "3:0", "4090": "4:0", "pthread": "2:0"}
+    assert {word: choose(word, None, devices).position for word in wanted} == wanted
+    with pytest.raises(cltrace.CltraceError, match=r"3:0 Arc A770.*4:0 RTX 4090"):
+        choose("gpu", None, devices)
+
+
+def test_demo_diverges_with_nothing_simulated_and_an_edit_cures_it(tmp_path):
+    done = cli("demo", "--no-window", cwd=tmp_path, env={"OPENCL_LAYERS": ""})
+    assert done.returncode == 0 and "kernel dither, argument picture" in done.stdout, done.stderr
+    assert (tmp_path / "cltrace-demo" / "divergence.png").stat().st_size > 10_000
+    trace = tmp_path / "cltrace-demo" / "dither.cltrace"
+    source = (ASSETS / "dither.py").read_text().split('"""')[3]
+    (tmp_path / "fixed.cl").write_text(source.replace("get_local_id", "get_global_id"))
+    for edit in ["--source", tmp_path / "fixed.cl"], ["--local-size", "dither=4,4"]:
+        assert cli_json("replay", trace, "-d", OCLGRIND, *edit)["verdict"] == "match"
