@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     printed: str = ""
     zones: Mapping[int, Bytes] = {}  # by slot: both guard zones afterwards, end to end
     timed_out: bool = False
+    seconds: float = 0.0  # that the launch itself took
 
     @property
     def ok(self) -> bool:

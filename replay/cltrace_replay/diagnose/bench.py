@@ -16,10 +16,11 @@ import numpy as np
 from cltrace.checks.finding import Finding
 from cltrace.checks.survey import Survey
 from cltrace.compare import Comparison
+from cltrace.compare import Outcome as Verdict
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
-from cltrace_replay.diagnose.oclgrind import Simulator
+from cltrace_replay.diagnose.oclgrind import Simulation, Simulator
 from cltrace_replay.lab import Lab, Outcome, Trial
 
 PER_KERNEL = 8  # launches of one kernel that a sweep tries
@@ -50,6 +51,7 @@ class Bench:
     findings: list[Finding] = field(default_factory=list)
     evidence: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by call index
     missed: defaultdict[str, list[Call]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    examined: dict[Call, Simulation | None] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
     _labs: dict[int, Lab] = field(default_factory=dict)
 
@@ -132,7 +134,13 @@ class Bench:
     @cached_property
     def suspects(self) -> list[Call]:
         accused = (each.call for each in self.findings if each.call and each.kind in ("crash", "first-nan"))
-        return list(dict.fromkeys([*self.diverged, *(call for call in accused if call.category == "launch")]))
+        unsteady: dict[str, Call] = {}
+        if self.comparison:
+            calls = self.trace.calls
+            for call in calls.where(calls.mask("launch") & (self.comparison.outcomes == Verdict.NONDETERMINISTIC)):
+                unsteady.setdefault(call.kernel.name if call.kernel else "", call)
+        launches = (call for call in accused if call.category == "launch")
+        return list(dict.fromkeys([*self.diverged, *unsteady.values(), *launches]))
 
     @cached_property
     def sweep(self) -> list[Call]:

@@ -27,7 +27,9 @@ _ENVIRONMENT = {
 }
 _MAX_MEMORY = 16 << 20  # the race detector keeps some 80 bytes for each
 _MAX_LOG = 4 << 20
-_MANY_ITEMS = 1 << 14
+_MANY_ITEMS = 2048
+_TOO_SLOW = "it is too slow for the budget"
+_TELLING_SECONDS = 0.2  # less than this may be all overhead
 _HEADING = re.compile(
     r"^(?:Invalid (?P<access>read|write) of size (?P<size>\d+) at (?P<space>\w+) memory address 0x(?P<at>[0-9a-f]+)"
     r"|(?P<race>Read-write|Write-write) data race at (?P<race_space>\w+) memory address 0x(?P<race_at>[0-9a-f]+)"
@@ -56,7 +58,16 @@ class Report(NamedTuple):
 
 class Simulation(NamedTuple):
     reports: list[Report]
-    outputs: Outputs | None  # None if only the first and last groups ran, or it was cut short
+    outputs: Outputs | None  # None if it was cut short
+    quick: bool  # only the first and last groups ran
+    seconds: float
+
+    @property
+    def clean(self) -> str | None:
+        """What it has ruled out, if it found nothing."""
+        if self.outputs is None or any(each.space or "divergence" in each.what for each in self.reports):
+            return None
+        return "Oclgrind finds no race or bad access" + " in the first and last work-groups" * self.quick
 
     @property
     def races(self) -> list[Report]:
@@ -128,6 +139,10 @@ def _array_at(line: str, column: int) -> str | None:
     return found[1] if found else None
 
 
+def _groups(call: Call) -> float:
+    return math.prod(call.args["global_work_size"] or ()) / max(math.prod(call.args["local_work_size"] or ()), 1)
+
+
 class Simulator:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
@@ -136,7 +151,7 @@ class Simulator:
         self._log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))) / "log"
 
     def is_large(self, call: Call) -> bool:
-        return math.prod(call.args["global_work_size"] or ()) > _MANY_ITEMS
+        return math.prod(call.args["global_work_size"] or ()) > _MANY_ITEMS and _groups(call) > 2
 
     def run(self, call: Call, *, quick: bool = False, separate: bool = False) -> Simulation | str:
         """Or why it can't. `quick` runs only the first and last work-groups."""
@@ -158,10 +173,12 @@ class Simulator:
         if quick not in self._labs:
             environment = {**_ENVIRONMENT, "OCLGRIND_LOG": str(log), "OCLGRIND_QUICK": f"{quick:d}"}
             self._labs[quick] = bench.new_lab(bench.simulator, environment)
-        share = 2 if call in bench.suspects else 6
-        outcome = bench.run_in(
-            self._labs[quick], Trial(call.index, separate=separate, unrestricted=True), max(bench.left / share, 5)
-        )
+        patience = max(bench.left / (2 if call in bench.suspects else 6), 5)
+        sample = self._done.get((call.index, True, separate))
+        seconds = sample.seconds if isinstance(sample, Simulation) else 0
+        if sample == _TOO_SLOW or (seconds > _TELLING_SECONDS and seconds * _groups(call) / 2 > 2 * patience):
+            return _TOO_SLOW
+        outcome = bench.run_in(self._labs[quick], Trial(call.index, separate=separate, unrestricted=True), patience)
         reports = []
         if log.exists() and log.stat().st_size:
             self._labs[quick].close()  # it stops reporting for good after its limit of errors
@@ -171,5 +188,5 @@ class Simulator:
         if fatal := next((each.what for each in reports if "FATAL" in each.what), None):
             return fatal
         if not outcome.ok and not reports:
-            return "it is too slow for the budget" if outcome.timed_out else outcome.problem
-        return Simulation(reports, outcome.outputs if outcome.ok and not quick else None)
+            return _TOO_SLOW if outcome.timed_out else outcome.problem
+        return Simulation(reports, outcome.outputs if outcome.ok else None, quick, outcome.seconds)

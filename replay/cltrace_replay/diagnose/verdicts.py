@@ -43,7 +43,9 @@ def settle(bench: Bench) -> list[Finding]:
             _account_for(bench, divergence, findings)
     undefined = {_kernel(each.call) for each in findings if each.kind in _UNDEFINED and each.severity == "error"}
     effects = "optimisation-dependent", "nondeterministic", "rounding"
-    return [each for each in findings if each.kind not in effects or _kernel(each.call) not in undefined]
+    findings = [each for each in findings if each.kind not in effects or _kernel(each.call) not in undefined]
+    miscompiled = {_kernel(each.call) for each in findings if each.kind == effects[0]}
+    return [each for each in findings if each.kind not in effects[1:] or _kernel(each.call) not in miscompiled]
 
 
 def _kernel(call: Call | None) -> object:
@@ -86,7 +88,7 @@ def _account_for(bench: Bench, divergence: Divergence, findings: list[Finding]) 
         findings.append(_unexplained(bench, divergence))
         return
     cause = min(causes, key=lambda each: each.rank)
-    if cause.severity != "error" and cause.kind not in _SYMPTOMS:
+    if cause.severity != "error" and cause.kind not in _SYMPTOMS and divergence.reason != "status":
         message = f"{cause.message} The replay diverges at {divergence.where}: {divergence.message}."
         findings[findings.index(cause)] = replace(cause, severity="error", message=message)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from pathlib import Path
 
 from cltrace.capture.native import EXECUTION_STATUS, DriverError
@@ -77,9 +78,11 @@ class Bench:
         values = [layout.place(slot, raw) for slot, raw in enumerate(args["kernel_args"])]
         kernel = stage.kernel(args["kernel"])
         stage.set_arguments(kernel, values)
+        began = time.monotonic()
         event = driver.enqueue("EnqueueNDRangeKernel", (), queue, kernel.handle, *work_sizes(args))
         driver.check("Finish", queue)
+        seconds = time.monotonic() - began
         if (status := driver.event_info(event, EXECUTION_STATUS)) < 0:
             return Outcome(status, None, {})
         outputs, zones = layout.read()
-        return Outcome(0, None, outputs, zones=zones)
+        return Outcome(0, None, outputs, zones=zones, seconds=seconds)

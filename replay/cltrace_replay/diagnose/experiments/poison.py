@@ -213,7 +213,7 @@ class _Tracker:
 
     def _update(self, call: Call, root: Memory, inputs: list[Bytes], outputs: list[Bytes]) -> Mask:
         """Returns the bytes that the launch has derived from undefined ones."""
-        varies = (outputs[0] != outputs[1]) | (outputs[0] != outputs[2])
+        varies: Mask = (outputs[0] != outputs[1]) | (outputs[0] != outputs[2])
         if root.id not in self._shadows and not varies.any():
             return varies
         written = np.logical_or.reduce([one != other for one, other in zip(inputs, outputs, strict=True)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cltrace.checks.evidence import exact_size
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, ranked
 from cltrace.checks.rules.aliases import aliased_pairs
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.bench import Bench
@@ -17,45 +17,42 @@ _PER_LAUNCH = 4
 
 def simulate(bench: Bench) -> Iterator[Call]:
     """Large launches first get only their first and last groups, where most bad accesses are."""
-    simulator, large = bench.oclgrind, []
+    large = []
     for call in bench.sweep:
         yield call
-        if simulator.is_large(call) and call not in bench.suspects:
+        if bench.oclgrind.is_large(call) and call not in bench.suspects:
             large.append(call)
-            _examine(bench, call, quick=True)
+            _look(bench, call, quick=True)
         else:
             examine(bench, call)
-    names = set()
     for call in large:
-        if call.kernel and call.kernel.name not in names:
-            names.add(call.kernel.name)
-            yield call
-            examine(bench, call)
-        else:
-            bench.miss("Oclgrind on more than the first and last work-groups", call)
+        yield call
+        examine(bench, call)
 
 
-def examine(bench: Bench, call: Call) -> Simulation | str:
-    found = _examine(bench, call, quick=False)
-    if isinstance(found, str) and call not in bench.missed[f"races, for Oclgrind can't run it ({found})"]:
-        bench.miss(f"races, for Oclgrind can't run it ({found})", call)
-        if bench.oclgrind.is_large(call):
-            _examine(bench, call, quick=True)
-        guard(bench, call)
-    return found
+def examine(bench: Bench, call: Call) -> Simulation | None:
+    """As much of the launch as Oclgrind can run, and guard zones if that is not all."""
+    if call not in bench.examined:
+        sample = _look(bench, call, quick=True) if bench.oclgrind.is_large(call) else None
+        whole = _look(bench, call, quick=False)
+        if isinstance(whole, str):
+            part = "races" if not isinstance(sample, Simulation) else "races outside the first and last work-groups"
+            bench.miss(f"{part}, for Oclgrind can't run the launch ({whole})", call)
+            guard(bench, call)
+        found = bench.examined[call] = next((each for each in (whole, sample) if isinstance(each, Simulation)), None)
+        if found and found.clean:
+            bench.evidence[call.index].append(f"{found.clean}.")
+    return bench.examined[call]
 
 
-def _examine(bench: Bench, call: Call, quick: bool) -> Simulation | str:
+def _look(bench: Bench, call: Call, quick: bool) -> Simulation | str:
     # What only aliasing brings about is left to the experiment on aliases.
     found = bench.oclgrind.run(call, quick=quick, separate=any(aliased_pairs(call)))
-    if not isinstance(found, str):
+    if isinstance(found, Simulation):
         distinct: dict[object, Report] = {}
         for report in found.reports:
             distinct.setdefault((report.is_race or report.what, report.space, report.places[-1:]), report)
-        findings = {
-            each.identity: each for each in filter(None, (_finding(call, one) for one in reversed(distinct.values())))
-        }
-        bench.findings += list(reversed(findings.values()))[:_PER_LAUNCH]
+        bench.findings += ranked(filter(None, (_finding(call, each) for each in distinct.values())))[:_PER_LAUNCH]
     return found
 
 
