@@ -64,23 +64,25 @@ def calls(app, started):
     app.until(lambda: timeline.scene and app.session.subject and app.space.details.page.toPlainText())
     print(f"first screen of {len(app.session.trace.calls):,} calls: {time.time() - started:.2f} s from process start")
 
-    def pan(when):
-        for zoom in 2, 1000, 25_000:
-            timeline.fit()
-            timeline.scene.span.zoom(zoom)
-            start = time.perf_counter()
-            for key in ([Qt.Key.Key_D] * 4 + [Qt.Key.Key_A] * 4) * 6:
-                QTest.keyClick(timeline, key)
-                app.qt.processEvents()
-            print(f"  pan at {zoom:,}×, {when}: {48 / (time.perf_counter() - start):.0f} frames/s")
+    def pan(zoom, enough):
+        timeline.fit()
+        timeline.scene.span.zoom(zoom)
+        start, frames = time.perf_counter(), 0
+        while not enough(frames):
+            QTest.keyClick(timeline, Qt.Key.Key_D if frames % 8 < 4 else Qt.Key.Key_A)
+            app.qt.processEvents()
+            frames += 1
+        return f"{frames / (time.perf_counter() - start):.0f} frames/s over {frames} frames"
 
     app.until(lambda: not app.space.starting)
-    pan("while the checks run")
-    app.settle()
-    pan("equal steps")
-    timeline.lay_out(steps=False)
-    app.settle()
-    pan("recorded times")
+    print(f"  pan at 2×, while the checks run: {pan(2, lambda frames: app.session.findings is not None)}")
+    for steps in True, False:
+        timeline.lay_out(steps)
+        app.settle()
+        for zoom in 2, 1000, 25_000:
+            print(
+                f"  pan at {zoom:,}×, {'equal steps' if steps else 'times'}: {pan(zoom, lambda frames: frames == 64)}"
+            )
 
 
 def picture(app, started):

@@ -64,6 +64,10 @@ def prepare(path: Path | None, other: Path | None, windowed: bool) -> tuple[Trac
         try:
             _check_system(windowed)
             import_module("cltrace_gui.launch")
+        except ImportError as error:
+            raise CltraceError(
+                f"The app can't load Qt: {error}. Install what is missing; the other commands don't need it."
+            ) from None
         finally:
             traces = opening.result()
     return traces

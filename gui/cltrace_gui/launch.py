@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, qInstallMessageHandler
+from PySide6.QtCore import QCoreApplication, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from cltrace.model.trace import Trace
@@ -20,8 +22,22 @@ _SCREENSHOT_SIZE = 1366, 768
 _SECONDS_TO_STOP = 5
 
 
+def _refuse(said: list[str], kind: QtMsgType, context: object, message: str) -> None:
+    """Qt aborts when it can't start, as with a display that is gone, and no exception can get past it."""
+    said.append(" ".join(message.split()))
+    if kind == QtMsgType.QtFatalMsg:
+        print(
+            f"cltrace: Can't open a window: {said[0].rstrip('.')}. Check DISPLAY, or use --screenshot PNG.",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(2)
+
+
 def application(offscreen: bool = False) -> QCoreApplication:
+    usual = qInstallMessageHandler(partial(_refuse, []))
     app = QApplication.instance() or QApplication(["cltrace", *["-platform", "offscreen"] * offscreen])
+    qInstallMessageHandler(usual)
     QApplication.setDesktopFileName("cltrace")
     return app
 
@@ -66,8 +82,8 @@ def take_screenshot(
         if trace:
             window.show_trace(trace, other, call)
         settle(window)
-        with replacing(path) as partial:
-            if not window.grab().save(str(partial), "PNG"):
+        with replacing(path) as unfinished:
+            if not window.grab().save(str(unfinished), "PNG"):
                 raise unwritable(path, "the picture could not be saved")
         window.close()
         settings.sync()

@@ -13,7 +13,7 @@ from cltrace.assets_folder import ASSETS
 from cltrace.compare import Comparison
 from cltrace.model.trace import Trace
 from cltrace.text import printable
-from cltrace_gui import theme
+from cltrace_gui import theme, workers
 from cltrace_gui.files import ask_for_trace
 from cltrace_gui.jobs import Job
 from cltrace_gui.menus import Menus
@@ -33,6 +33,7 @@ class Window(QMainWindow):
         super().__init__()
         self.settings = settings
         self.workspace: Workspace | None = None
+        workers.share_interpreter(self)
         theme.apply(settings.get("theme", "system"))
         QGuiApplication.setWindowIcon(QIcon(str(ASSETS / "cltrace.svg")))
         self.job = Job(self, self.complain)

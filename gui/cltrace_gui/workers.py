@@ -27,29 +27,37 @@ class _Courier(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
-        # A widget that the collector frees on a worker thread takes the process down, so only this thread collects.
-        gc.disable()
-        self._collector = QTimer(self, interval=_COLLECT_EVERY_MS)
-        self._collector.timeout.connect(self._collect)
-        self._collector.start()
-        # Painting gives up the interpreter's lock often, and waits this long for it each time that a worker is busy.
-        sys.setswitchinterval(0.0002)
 
     @Slot(object)
     def _deliver(self, action: Callable[[], None]) -> None:
         action()
 
-    def _collect(self) -> None:
-        due = [
-            age
-            for age, (count, limit) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True))
-            if count > limit
-        ]
-        if due:
-            gc.collect(due[-1])
-
 
 _courier = cache(_Courier)
+
+
+def _collect_garbage() -> None:
+    counts = zip(gc.get_count(), gc.get_threshold(), strict=True)
+    if due := [age for age, (count, limit) in enumerate(counts) if count > limit]:
+        gc.collect(due[-1])
+
+
+def share_interpreter(window: QObject) -> None:
+    """Sets Python up for workers beside widgets, for as long as the window lives."""
+    interval = sys.getswitchinterval()
+
+    def restore() -> None:
+        gc.enable()
+        sys.setswitchinterval(interval)
+
+    # A widget that the collector frees on a worker takes the process down, so only the UI thread collects.
+    gc.disable()
+    timer = QTimer(window, interval=_COLLECT_EVERY_MS)
+    timer.timeout.connect(_collect_garbage)
+    timer.start()
+    # Painting gives up the interpreter's lock often, and each time waits this long to get it back from a worker.
+    sys.setswitchinterval(0.0001)
+    window.destroyed.connect(restore)
 
 
 def explained(error: BaseException) -> str:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from cltrace.model.trace import Trace
+from cltrace_gui import workers
 from cltrace_gui.buffer.pane import BufferPane
 from cltrace_gui.controls import column, holding, label, row
 from cltrace_gui.jobs import Jobs
@@ -77,7 +78,7 @@ class Workspace(QWidget):
 
     def _start_the_rest(self) -> None:
         """What the first screen does not need waits for it, so as not to slow it down."""
-        if not self.session.loading:
+        if workers.idle():
             self._later.stop()
             self.session.check()
             self.toolbar.list_devices()

@@ -1,5 +1,7 @@
 """`user` works the real window with clicks and keys, and reads what it shows."""
 
+import gc
+
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QTextDocumentFragment, QWheelEvent
@@ -32,7 +34,9 @@ class User:
             self.wait()
             self.window.settings.sync()
             self.window.deleteLater()
-            QTest.qWait(1)
+            self.wait()
+            self.window = None
+            gc.collect()
 
     @property
     def space(self):

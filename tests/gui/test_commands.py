@@ -25,6 +25,7 @@ def test_a_screenshot_needs_no_display_no_driver_and_no_settings(recorded, tmp_p
 def test_bad_input_gets_one_line(recorded, tmp_path):
     trace = recorded("gui/gallery.py")
     assert_one_line(cli(trace, env=NO_DISPLAY), "no display", "--screenshot")
+    assert_one_line(cli(trace, env={**NO_DISPLAY, "QT_QPA_PLATFORM": "none-such", "DISPLAY": "unused"}), "cltrace: ")
     assert_one_line(cli("view", tmp_path / "none.cltrace", env=NO_DISPLAY), "none.cltrace")
     assert_one_line(cli("view", trace, "--call", 9999, "--screenshot", tmp_path / "a.png"), "no call 9999")
     assert_one_line(cli("view", trace, "--screenshot", tmp_path / "no" / "a.png"), "Can't write")

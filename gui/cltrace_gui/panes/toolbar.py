@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
@@ -14,8 +14,10 @@ from cltrace_gui.controls import Choice, Line, button, holding, label, row
 from cltrace_gui.jobs import Job, Jobs
 from cltrace_gui.session import Session
 from cltrace_gui.workers import Worker
+from cltrace_replay.devices import choose, list_devices
 from cltrace_replay.edits import Edits
 
+_devices = cache(list_devices)  # asking starts a process
 _STEPS = 1000
 _WARNING = (
     "Replay compiles and runs the kernels in this trace. On a CPU device they are native code, "
@@ -94,10 +96,7 @@ class Toolbar(QWidget):
         trace = self._session.trace
 
         def work() -> tuple[list[Device], Device]:
-            from cltrace_replay.devices import choose, list_devices
-
-            devices = list_devices()
-            return devices, choose(None, trace, devices)
+            return _devices(), choose(None, trace, _devices())
 
         self._lister.run(work, self._take_devices)
 
