@@ -13,7 +13,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from cltrace_replay.job import replay
 
 import cltrace
 from cltrace.compare import Outcome, compare
@@ -21,6 +20,7 @@ from cltrace.compare.elements import fields_of
 from cltrace.model.elements import element_type
 from cltrace.opencl.roles import Role
 from cltrace.text import columns
+from cltrace_replay.job import replay
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.planting import fault_in, off_by_one, one_nan, one_percent, planted, shifted_row
@@ -90,6 +90,7 @@ def main():
                         remarks.append(f"{path.stem} on {device}: {comparison.sentence}")
                 remarks += [f"{path.stem} on {device}: missed {each}" for each in missed]
                 failed |= bool(missed)
+                print(f"{path.stem} on {device}: {comparison.verdict}", file=sys.stderr)
                 counts = comparison.counts
                 largest = comparison.errors[comparison.outcomes == Outcome.ROUNDING].max(initial=0)
                 numbers = counts.compared, counts.rounding, counts.drift, f"{largest:.1e}"

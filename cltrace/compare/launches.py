@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from cltrace.compare import races
+from cltrace.compare.cancellation import dwarfing_input, lost_its_digits
 from cltrace.compare.elements import Difference, Mask, Span
 from cltrace.compare.results import Outcome, call_words
 from cltrace.compare.rulings import Court, Origin, Output, Ruling, agreed, worst
 from cltrace.compare.sources import differ, judge_states, state_of
+from cltrace.compare.tolerance import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.history import State
 from cltrace.model.objects import Memory
@@ -71,6 +73,13 @@ class LaunchJudge:
         """Only what the launch changed on either side."""
         tolerance, dtype = self._court.tolerance, output.dtype
         difference = judge_states(one, other, dtype, tolerance, references=before, before=before, steps=output.steps)
+        if (
+            difference.count
+            and tolerance == Tolerance()
+            and self._dwarfing(difference)
+            and lost_its_digits(difference, one, other)
+        ):
+            difference.count = 0
         tail = one.size - one.size % dtype.itemsize
         if difference.count or tail == one.size:
             return difference
@@ -80,6 +89,9 @@ class LaunchJudge:
 
         rest = judge_states(one, other, np.dtype(np.uint8), tolerance, references=before, narrow=in_tail)
         return rest if rest.count else difference
+
+    def _dwarfing(self, difference: Difference) -> Memory | None:
+        return dwarfing_input(difference, self._call, ((memory, ours) for memory, ours, _ in self._inputs))
 
     def _rerun(self, output: Output, attempt: int, own: bool = False) -> State | None:
         rerunner, snapshot = self._court.rerunner, output.snapshots[0]
@@ -187,6 +199,8 @@ class LaunchJudge:
             return Ruling(Outcome.NONDETERMINISTIC, difference.error, remark)
         if varied:
             notes.append(f"Runs from the same inputs also differ from each other, but in only {varied:,} elements.")
+        if not self._court.tolerance.exact and (large := self._dwarfing(difference)):
+            notes.append(f"The differences are as small as rounding in {large.name}; --atol can allow for that.")
         images = (each.memory and each.memory.kind == "image" for each in self._call.arguments)
         if difference.error < _FILTER_ERROR and any(images):
             notes.append("If the kernel filters an image: devices do that with different precision, GPUs often 8 bits.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def describe_divergence(comparison: Comparison, divergence: Divergence) -> Itera
         yield from _item("note", note)
     if divergence.log:
         yield "  build log"
-        yield from _capped([f"    {line}" for line in divergence.log.splitlines()], _LOG_LINES)
+        yield from _capped([f"    {line}" for line, _ in groupby(divergence.log.splitlines())], _LOG_LINES)
 
 
 def _launch_words(call: Call) -> str:

@@ -1,13 +1,13 @@
 """Verdicts that need launches to be run alone, and uses of maps that must raise no alarm."""
 
 import pytest
-from cltrace_replay.job import replay
 
 import cltrace
 from cltrace.compare import Outcome, Tolerance, compare
 from cltrace.compare.report import report, table
 from cltrace.opencl.roles import Role
 from cltrace_replay.edits import Edits
+from cltrace_replay.job import replay
 from support.running import OCLGRIND, POCL
 
 CHAOS = """
@@ -57,6 +57,27 @@ for values, launch in (data, False), (data, True), (data + 1, True), (sparse, Tr
     if launch:
         scale(queue, data.shape, None, x)
 queue.finish()
+"""
+
+RESIDUAL = """
+program = cl.Program(ctx, '''
+#ifndef NUDGE
+#define NUDGE 1
+#endif
+#ifndef KEEP
+#define KEEP 1
+#endif
+__kernel void residual(__global const float *x, __global const float *y, __global float *r) {
+    volatile float product = x[get_global_id(0)] * NUDGE;
+    r[get_global_id(0)] = product - y[get_global_id(0)];
+}
+__kernel void shrink(__global const float *x, __global float *r) { r[get_global_id(0)] = x[get_global_id(0)] * 1e-9f * KEEP; }
+''').build()
+rng = np.random.default_rng(0)
+x = 1 + rng.random(512, dtype=np.float32)
+x, y, r = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=each) for each in (x, x + rng.random(512, dtype=np.float32) / 1e6, x * 0))
+program.residual(queue, (512,), None, x, y, r)
+program.shrink(queue, (512,), None, x, r).wait()
 """
 
 RACE = """
@@ -112,6 +133,13 @@ def test_another_order_is_excused_only_by_atomics(recorded, script, replayed, op
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DORDER=5"}))
     append, plain = result.a.launches
     assert (result.outcome(append), result.first.call) == (Outcome.NONDETERMINISTIC, plain)
+
+
+def test_a_residual_may_keep_its_inputs_rounding_and_a_small_result_may_not(recorded, script, replayed):
+    result = replayed(recorded(script(RESIDUAL)), edits=Edits(extra_options="-DNUDGE=1.0000001f -DKEEP=0"))
+    residual, shrink = result.a.launches
+    assert (result.outcome(residual), result.error(residual) > 0.1) == (Outcome.ROUNDING, True)
+    assert (result.first.call, result.first.message) == (shrink, "all 512 elements are zero in the replay")
 
 
 class Varying:
