@@ -58,7 +58,7 @@ def build(ctx, name, options=(), vendor_options=None, link=True):
     with open(name, "rb") as file:
         program = cl.Program(ctx, file.read())
     options = [*options, *(vendor_options or {}).get(ctx.devices[0].vendor, ()), "-I."]
-    return program.build(options) if link else program.compile(options)
+    return program.build(options, cache_dir=False) if link else program.compile(options)
 
 
 def create_image(ctx, flags, image_format, image_type, shape, hostbuf=None, buffer=None, row_pitch=0):

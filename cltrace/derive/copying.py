@@ -19,6 +19,7 @@ from cltrace.store.tables import Column
 from cltrace.store.writer import TraceWriter
 
 _BATCH = 4096
+_BY_CALL = ("returns", "completions", "uses")
 _NOT_COPIED, _LOST = -1, -2
 
 
@@ -26,6 +27,7 @@ class Copier:
     def __init__(self, trace: Trace, writer: TraceWriter) -> None:
         self.trace, self.writer = trace, writer
         self._numbers = np.full(len(trace.chunks), _NOT_COPIED)
+        self._orders = {name: np.argsort(trace.records.tables[name]["index"], kind="stable") for name in _BY_CALL}
 
     @property
     def lost_data(self) -> bool:
@@ -53,9 +55,9 @@ class Copier:
             self._copy_snapshots(calls.indices[batch], data)
 
     def _copy_rows(self, indices: Column) -> None:
-        for name in "returns", "completions", "uses":
+        for name, order in self._orders.items():
             table = self.trace.records.tables[name]
-            near = np.flatnonzero((table["index"] >= indices[0]) & (table["index"] <= indices[-1]))
+            near = order[slice(*table["index"].searchsorted((indices[0], indices[-1] + 1), sorter=order))]
             rows = near[np.isin(table["index"][near], indices)]
             matrix = np.column_stack([table[column][rows] for column in tables.COLUMNS[name]])
             self.writer.rows[name].frombytes(matrix.tobytes())

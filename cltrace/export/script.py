@@ -82,7 +82,7 @@ def export_script(
                 "or give a replay with --expect."
             )
         warnings += _caveats(body, trace, expected)
-        facts = [f"Calls {cut.first} to {cut.last}, exported by cltrace."]
+        facts = [f"Exported by cltrace, from call {cut.first}{f' to call {cut.last}' * (cut.last > cut.first)}."]
         facts += [f"Recorded on: {device}" for device in trace.devices[:4]]
         facts += [f"Expected results from: {device}" for device in expected.devices[:4] if expect]
         partial.write_text(_source(body, folder, facts + warnings), encoding="utf-8")

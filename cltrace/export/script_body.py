@@ -164,7 +164,7 @@ class Body:
             (self._map if call.category == "map" else self._unmap)(call, _wait_list(waits))
         else:
             if call.kernel:
-                arguments = [script_calls.argument(each, self.name) for each in call.arguments]
+                arguments = [script_calls.argument(call, each, self.name) for each in call.arguments]
                 self.lines.append(invocation(f"{self.name(call.kernel.id)}.set_args", *arguments))
             self._emit(call, script_calls.command(call, self.name, _wait_list(waits)))
         self.results.ran(call)

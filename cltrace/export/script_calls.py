@@ -12,6 +12,7 @@ from cltrace.export.literals import invocation, listed
 from cltrace.model.call import Argument, Call
 from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
+from cltrace.opencl.arrays import decode_dtype
 from cltrace.opencl.geometry import Box, host_pixels, image_region
 
 Name = Callable[[int], str]
@@ -88,9 +89,10 @@ def whole_transfer(memory: Memory, name: Name, queue: str, host: str, upload: bo
     return invocation("cl.enqueue_copy", queue, *((device, host) if upload else (host, device)), **options)
 
 
-def argument(each: Argument, name: Name) -> str:
+def argument(call: Call, each: Argument, name: Name) -> str:
     if each.kind == "scalar":
-        return literals.scalar(each.raw, each.dtype)
+        host_types = dict(call.kernel.facts.get("scalar_types", ())) if call.kernel else {}
+        return literals.scalar(each.raw, decode_dtype(host_types.get(each.slot)) if each.dtype is None else each.dtype)
     if each.kind == "local":
         return f"cl.LocalMemory({each.raw[1]})"
     if each.memory and each.memory.kind == "svm":

@@ -59,10 +59,10 @@ def _change_column(table, random):
 def mutate(forgery, random):
     """Changes one value, and says which."""
     records, name = random.choice([(each, name) for each in forgery.records for name in each if name != "hashes"])
+    if random.random() < 0.5:
+        name = random.choice(["args", "objects"])
     if name not in LISTS:
         return f"{name}.{_change_column(records[name], random)}"
-    if random.random() < 0.7:
-        name = random.choice(["args", "objects"])
     items = forgery.items(name)
     places = list(_places([each for each in [random.choice(items)] if isinstance(each, (list, dict))])) if items else []
     if len(places) < 2:

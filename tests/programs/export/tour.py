@@ -108,9 +108,8 @@ cl.enqueue_copy(queue, picture, second, offset=32, origin=(0, 1), region=(2, 1))
 pixels, *_ = cl.enqueue_map_image(queue, picture, how.READ | how.WRITE, (1, 1), (2, 1), 8, np.float32)
 pixels[1] = -5
 pixels.base.release(queue)
-sample(
-    queue, (16,), None, picture, cl.Sampler(ctx, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.LINEAR), first
-)
+smooth = cl.Sampler(ctx, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.LINEAR)
+sample(queue, (16,), None, picture, smooth, first)
 cl.enqueue_copy(queue, second, cube, origin=(0, 0, 0), region=(4, 2, 1), offset=256)
 cl.enqueue_copy(queue, out, picture, origin=(1, 1), region=(3, 2), pitches=(64,))
 
