@@ -191,7 +191,7 @@ class History:
         marks = np.column_stack([table.digests[rows].view(np.int64), table.placed[1][rows], table.size[rows]])
         changed = np.append(True, (marks[1:] != marks[:-1]).any(axis=1))[: len(rows)]
         changed |= np.append(False, table.role[rows[:-1]] == Role.INITIAL)[: len(rows)]
-        indices = table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
+        indices: Column = table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
         return indices[np.diff(indices, prepend=-1) != 0]
 
     def changes(

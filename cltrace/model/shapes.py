@@ -64,7 +64,7 @@ _VALUE = Either(
 # By the kinds in the table of calls.
 PARAMETERS: dict[str, Any] = {
     **dict.fromkeys(("queue", "memory", "context", "device", "program", "kernel", "sampler"), ID),
-    **dict.fromkeys(("memories", "devices", "programs"), [ID]),
+    **{kind: [ID] for kind in ("memories", "devices", "programs")},
     **dict.fromkeys(("map_flags", "mem_flags", "queue_flags", "device_type", "sampler_mode", "image_type"), SIZE),
     "int": SIZE,
     "status": range(-(1 << 31), 1 << 31),

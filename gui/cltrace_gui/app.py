@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,23 +11,7 @@ from pathlib import Path
 from cltrace.errors import CltraceError
 from cltrace.model.trace import Trace
 from cltrace_gui.models.navigation import open_pair
-
-# What Qt's wheels need from the system, and the Debian package that has each.
-_ALWAYS = {
-    "libGL.so.1": "libgl1",
-    "libEGL.so.1": "libegl1",
-    "libglib-2.0.so.0": "libglib2.0-0",
-    "libdbus-1.so.3": "libdbus-1-3",
-    "libfontconfig.so.1": "libfontconfig1 fonts-dejavu-core",
-    "libxkbcommon.so.0": "libxkbcommon0",
-}
-_FOR_X11 = {
-    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
-    "libxcb-cursor.so.0": "libxcb-cursor0",
-    "libxcb-icccm.so.4": "libxcb-icccm4",
-    "libxcb-keysyms.so.1": "libxcb-keysyms1",
-    "libxcb-shape.so.0": "libxcb-shape0",
-}
+from cltrace_gui.system_libraries import missing_packages
 
 
 def has_display() -> bool:
@@ -38,22 +21,11 @@ def has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def missing_packages(libraries: dict[str, str]) -> list[str]:
-    """Qt aborts the process when one is missing, and does not always say which."""
-    missing = []
-    for library, package in libraries.items():
-        try:
-            ctypes.CDLL(library)
-        except OSError:
-            missing.append(package)
-    return missing
-
-
 def _check_system(windowed: bool) -> None:
     if windowed and not has_display():
         raise CltraceError("There is no display for a window. Save a picture with --screenshot PNG.")
     x11 = windowed and not os.environ.get("WAYLAND_DISPLAY")
-    if sys.platform == "linux" and (missing := missing_packages(_ALWAYS | (_FOR_X11 if x11 else {}))):
+    if missing := missing_packages(x11):
         raise CltraceError(f"The app needs system libraries. On Debian or Ubuntu: sudo apt install {' '.join(missing)}")
 
 

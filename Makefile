@@ -1,0 +1,27 @@
+# Each target does its own set-up, inside .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup
+demo: setup
+	$(BIN)/cltrace demo
+
+test: setup
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Only the app needs Qt's system libraries, so without the right to install them this goes on.
+setup: .venv/installed
+	@missing=$$($(BIN)/python -m cltrace_gui.system_libraries); [ -z "$$missing" ] || { \
+	  [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq $$missing || \
+	  echo "The app needs system libraries. On Debian or Ubuntu: sudo apt install $$missing" >&2; }
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[cpu,dev]'
+	touch $@
