@@ -166,7 +166,14 @@ class Capture:
 
     def host(self, index: int, role: Role, memory: int, offset: int, side: HostSide, slot: int = 0) -> None:
         """Pictures host memory now."""
-        self.copier.from_host((index, int(role), slot, memory, offset, side.box.size), side.packed())
+        self._from_host((index, int(role), slot, memory, offset, side.box.size), side)
+
+    def _from_host(self, row: Row, side: HostSide) -> None:
+        if len(side.data) < side.box.span:
+            why = f"the driver was told of {side.box.span:,} bytes, and the host's array has only {len(side.data):,}"
+            self.send((messages.LOST, row, why))
+        else:
+            self.copier.from_host(row, side.packed())
 
     def host_later(self, index: int, role: Role, memory: int, offset: int, side: HostSide, event: Event) -> None:
         """Pictures host memory when the program next learns of anything and the command is over."""
@@ -177,7 +184,7 @@ class Capture:
         for index, (event, row, side) in list(self.awaited.items()):
             status = self.driver.event_info(event, EXECUTION_STATUS)
             if status <= 0 and self.awaited.pop(index, None) and not status:
-                self.copier.from_host(row, side.packed())
+                self._from_host(row, side)
         self.poll()
 
     def poll(self) -> bool:

@@ -49,7 +49,7 @@ class _Keeper:
         from cltrace_recorder.service import Service
 
         self._service = self._service or Service()
-        name = re.sub(r"[^\w.=-]+", "-", item.nodeid.rpartition("/")[2].replace(".py::", "-")).strip("-")
+        name = re.sub(r"[^\w.=-]+", "-", f"{item.path.stem}-{item.nodeid.partition('::')[2]}").strip("-")
         path, self._failed = claim_unused(self._folder / f"{name[:_MAX_NAME]}.cltrace"), False
         with recording(self._service, path, Choices()) as written:
             yield

@@ -67,7 +67,7 @@ class Child:
 
     def _listen(self) -> None:
         assert self._process.stdout
-        with self._process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
+        with self._process.stdout as answers, suppress(Exception):  # a dying process may send anything
             while True:
                 self._answers.put((pickle.load(answers),))
         ended = how_it_ended(self._process.wait())

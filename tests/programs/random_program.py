@@ -51,7 +51,7 @@ def command():
     part, blocking = model[at : at + count], choose.random() < 0.3
     kind = choose.choice(("launch", "launch", "write", "read", "fill", "copy", "map"))
     if kind == "launch":
-        event = blend(queue, (count,), None, buffer, source, np.uint32(at), wait_for=waits)
+        event = blend(queue, (count,), (1,), buffer, source, np.uint32(at), wait_for=waits)  # one size builds once
         model[:count] = model[:count] * np.uint32(3) + source_model[:count] + np.uint32(at)
     elif kind == "write":
         part[:] = numbers(count)

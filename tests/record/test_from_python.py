@@ -21,7 +21,7 @@ BLOCKS = """
             add(queue, (1024,), None, half, np.int32(2))
         cltrace.label(array * 2, "doubled")
         rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
-        cl.create_image(ctx, mf.COPY_HOST_PTR, rgba, hostbuf=np.ones((2, 2, 4), np.float32))
+        cl.create_image(ctx, mf.COPY_HOST_PTR, rgba, (2, 2), hostbuf=np.ones((2, 2, 4), np.float32))
         fresh = cl.CommandQueue(ctx)
     add(queue, (2048,), None, whole, np.int32(10))
     try:

@@ -41,14 +41,18 @@ def test_input_output_arguments_and_exit_code(script, tmp_path):
 
 def test_traceback_and_warnings_are_the_programs_own(script, tmp_path):
     program = script("""
-        cl.Buffer(ctx, 0, 4, hostbuf=np.zeros(4))
+        try:
+            cl.Buffer(ctx, 0, 4, hostbuf=np.zeros(4))
+        except cl.LogicError:
+            pass
         with queue:
             pass
         queue.finish()
         cl.Buffer(ctx, 0, 0)
     """)
-    plain, recorded = run(sys.executable, program), record(tmp_path / "a.cltrace", program)
-    assert plain.stderr.count("Warning") + plain.stderr.count("AfterExit") >= 2
+    env = {"PYTHONWARNINGS": "default"}
+    plain, recorded = run(sys.executable, program, env=env), record(tmp_path / "a.cltrace", program, env=env)
+    assert "UserWarning" in plain.stderr and "AfterExit" in plain.stderr
     if sys.version_info >= (3, 11):  # before that, a frame can't be taken out of a traceback
         assert recorded.stderr.splitlines()[:-1] == plain.stderr.splitlines()
     with cltrace.open(tmp_path / "a.cltrace") as trace:

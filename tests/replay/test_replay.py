@@ -12,7 +12,7 @@ from support.running import OCLGRIND, POCL, assert_one_line, cli, cli_json
 
 STEPS = """
     program = cl.Program(ctx, '''
-        kernel void step(global int *v, int by) { v[get_global_id(0)] += by; }
+        kernel void add(global int *v, int by) { v[get_global_id(0)] += by; }
         kernel void risky(global int *v, int by) {
         #ifdef CRASH
             ((volatile global int *)((ulong)v[0] << 40))[0] = 1;
@@ -24,7 +24,7 @@ STEPS = """
             v[get_global_id(0)] += by;
         }''').build()
     values, back = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32)), np.empty(64, np.int32)
-    for kernel in program.step, program.risky, cl.Kernel(program, "step"):
+    for kernel in program.add, program.risky, cl.Kernel(program, "add"):
         kernel(queue, (64,), None, values, np.int32(2))
     cl.enqueue_copy(queue, back, values)
 """
@@ -59,7 +59,7 @@ def test_all_goes_on_past_a_crash_and_finds_an_independent_fault(steps):
 
 
 def test_failed_build_shows_its_log(steps, tmp_path):
-    (tmp_path / "edit.cl").write_text("kernel void step() { no_such_name; }")
+    (tmp_path / "edit.cl").write_text("kernel void add() { no_such_name; }")
     done = cli("replay", steps, "--source", tmp_path / "edit.cl")
     assert done.returncode == 1 and "clBuildProgram" in done.stdout and "no_such_name" in done.stdout
 
@@ -124,9 +124,9 @@ def test_missing_svm_is_a_refusal_that_says_so(recorded):
         (["-o", "/no/such/folder/b.cltrace"], ["Can't write"]),
         (["--range", "9:3"], ["9:3"]),
         (["--range", "900:"], ["900"]),
-        (["--set", "step.nothing=1"], ["nothing", "by"]),
-        (["--set", "step.by=1.5"], ["1.5", "int"]),
-        (["--set", "step.v=1"], ["only numbers"]),
+        (["--set", "add.nothing=1"], ["nothing", "by"]),
+        (["--set", "add.by=1.5"], ["1.5", "int"]),
+        (["--set", "add.v=1"], ["only numbers"]),
         (["--local-size", "absent=8"], ["absent", "risky"]),
         (["--source", "absent.cl"], ["absent.cl"]),
     ],
