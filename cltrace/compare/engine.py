@@ -164,8 +164,17 @@ class _Engine:
         within = self._result.within
         return failures & (a.indices < within.stop) if within else failures
 
+    def _probes(self, failures: Mask) -> Column:
+        """The positions of those failures that are none. A second recording would take another way from there."""
+        if not replays(self._b, self._a) or not failures.any():
+            return np.zeros(0, np.int64)
+        survived = ~self._theirs(np.isin(self._b.calls.indices, list(self._deaths[1])))
+        return np.flatnonzero(failures & survived & statuses.probes(self._a))
+
     def run(self, progress: Progress) -> Comparison:
         result, failures = self._result, self._failures()
+        probes = self._probes(failures)
+        failures[probes] = False
         suspects = np.union1d(np.flatnonzero(failures), self._positions[self._outcomes == Outcome.NONE]).tolist()
         last = len(self._a.calls)
         for done, position in enumerate(suspects):
@@ -183,6 +192,11 @@ class _Engine:
                     last = position + 1
                     break
         self._tally(last)
+        for position in probes[probes < last].tolist():
+            calls = self._a.calls[position], self._b.calls[self._partners.item(position)]
+            result.outcomes[position] = Outcome.NOT_COMPARED
+            result.remarks[calls[0].index] = statuses.probe_remark(calls)
+            result.counts.not_compared += 1
         if not self._alignment.related:
             result.changes, result.memories = changes(self._a, self._b, self._alignment), self._alignment.ids
         return result

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
+from cltrace.compare.elements import Mask
 from cltrace.compare.results import Divergence
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
@@ -40,6 +43,26 @@ def death(calls: tuple[Call, Call], causes: tuple[str | None, str | None], names
     if causes[1 - side] or other in other.trace.ended.in_flight:
         notes.append(f"It never finished in {names[1 - side]} either.")
     return Divergence(*calls, "timeout" if hung else "crash", message, notes=notes)
+
+
+def probes(trace: Trace) -> Mask:
+    """Failed attempts to make something, which the program then did without.
+
+    Libraries find out what a device can do that way. Its replay does without too, however the attempt fares there.
+    """
+    calls, ended = trace.calls, trace.header.get("ended", {})
+    launched = np.flatnonzero(calls.mask("launch") & calls.returned & ~calls.failed)
+    if ended.get("exit") or ended.get("signal") or not len(launched):
+        return np.zeros(len(calls), np.bool_)
+    making = calls.mask(*(each.name for each in calls.functions if each.makes and not each.is_command))
+    found: Mask = making & calls.returned & (calls.status != 0)
+    found[launched[-1] :] = False
+    return found
+
+
+def probe_remark(calls: tuple[Call, Call]) -> str:
+    ours, theirs = (call.status_name for call in calls)
+    return f"it failed in the recording ({ours}) and the program did without, so its {theirs} here changes nothing"
 
 
 def _code(call: Call) -> int:

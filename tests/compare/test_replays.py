@@ -96,6 +96,24 @@ apart(other, (64,), None, z, w)
 queue.finish(), other.finish()
 """
 
+PROBES = """
+import sys
+intensity = cl.ImageFormat(cl.channel_order.INTENSITY, cl.channel_type.FLOAT)
+for attempt in (
+    lambda: cl.Program(ctx, "#ifndef FANCY\\n#error plain\\n#endif\\nkernel void fancy() {}").build(),
+    lambda: cl.create_image(ctx, mf.READ_ONLY, intensity, (16, 16)),
+):
+    try:
+        attempt()
+    except cl.Error:
+        pass
+x = cl.Buffer(ctx, 0, 64)
+cl.enqueue_fill_buffer(queue, x, np.int32(0), 0, 64).wait()
+if "gives up" not in sys.argv:
+    cl.Program(ctx, "kernel void plain(global int *x) { x[0] = 1; }").build().plain(queue, (1,), None, x).wait()
+sys.exit("fails" in sys.argv)
+"""
+
 
 @pytest.fixture
 def replayed(opened, tmp_path):
@@ -184,3 +202,24 @@ def test_a_build_that_fails_shows_its_log(pipeline, replayed):
     assert (result.first.call.name, result.first.reason) == ("clBuildProgram", "status")
     assert "no such luck" in result.first.log
     assert "build log" in report(result)
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("goes on", "match"), ("gives up", "diverged"), ("fails", "diverged")])
+def test_a_failed_probe_is_no_divergence_if_the_program_did_without(recorded, script, replayed, ending, verdict):
+    result = replayed(recorded(script(PROBES), ending), edits=Edits(extra_options="-DFANCY"))
+    build = next(iter(result.a.calls.of("clBuildProgram")))
+    assert result.verdict == verdict
+    if verdict == "match":
+        assert (result.counts.not_compared, "did without" in report(result)) == (1, True)
+    else:
+        assert result.first.call == build
+
+
+def test_an_empty_allocation_from_a_pool_replays(recorded, script, replayed):
+    program = script("""
+        import pyopencl.tools
+        pool = cl.tools.SVMPool(cl.tools.SVMAllocator(ctx, queue=queue))
+        empty, some = pool(0), pool(64)
+        cl.enqueue_svm_memfill(queue, some, np.int32(1), 64).wait()
+    """)
+    assert replayed(recorded(program, device=POCL)).verdict == "match"

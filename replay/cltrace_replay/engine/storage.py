@@ -78,9 +78,8 @@ class Storage:
     def _svm(self, context: int, facts: Mapping[str, Any]) -> int:
         if not self._target.has("svm_capabilities"):
             raise DriverError("SVMAlloc", INVALID_OPERATION)
-        address: int = self._driver.SVMAlloc(
-            context, facts["flags"], facts["size"], facts.get("alignment", 0) % (1 << 32)
-        )
+        size = facts["size"] or 1  # a pool serves an empty request, which a driver would not
+        address: int = self._driver.SVMAlloc(context, facts["flags"], size, facts.get("alignment", 0) % (1 << 32))
         if not address:
             raise DriverError("SVMAlloc", _OUT_OF_RESOURCES)
         return address
@@ -88,7 +87,8 @@ class Storage:
     def _image(self, memory: Memory, flags: int, address: int | None) -> int:
         facts, parent = memory.facts, memory.parent
         order, channel = (each % (1 << 32) for each in facts["image_format"])
-        if order in _ONE_CHANNEL and (order, channel) not in driver_facts.image_formats(self._driver, memory.context):
+        adaptable = order in _ONE_CHANNEL and memory.id  # one that the recording was refused has no id
+        if adaptable and (order, channel) not in driver_facts.image_formats(self._driver, memory.context):
             self._target.adapted(f"{_ONE_CHANNEL[order]} images were made as CL_R, which reads the same in .x")
             order = _R
         image_type, *numbers = (facts[f"image_{name}"] for name in _IMAGE_NUMBERS)
