@@ -1,6 +1,8 @@
 # Each target does its own set-up, inside .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of Pythons, and each would compile cltrace anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint setup
 demo: setup

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtGui import QImage
 
 from cltrace.errors import CltraceError
-from cltrace_gui import app
+from cltrace_gui import app, system_libraries
 from support.running import assert_one_line, cli, run
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": ""}
@@ -32,7 +32,7 @@ def test_bad_input_gets_one_line(recorded, tmp_path):
 
 
 def test_a_missing_library_is_named_by_its_package(monkeypatch, tmp_path):
-    monkeypatch.setitem(app._ALWAYS, "libnot-there.so.9", "libnot-there9")
+    monkeypatch.setitem(system_libraries._ALWAYS, "libnot-there.so.9", "libnot-there9")
     with pytest.raises(CltraceError, match=r"sudo apt install libnot-there9$"):
         app.run(screenshot=tmp_path / "a.png")
 
