@@ -74,9 +74,8 @@ class Trial:
 
     def run_on(self, device, *prefix, **environment):
         command = *prefix, self.options.python, self.program
-        return run(
-            *command, timeout=self.options.timeout, PYOPENCL_CTX=device, OPENCL_LAYERS=self.layers, **environment
-        )
+        environment |= {"PYOPENCL_CTX": device, "OPENCL_LAYERS": self.layers}
+        return run(*command, timeout=self.options.timeout, **environment)
 
     def _alone(self, device):
         """How it fares with no recorder, and the launches that the driver saw."""
@@ -142,6 +141,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the traces there")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each run")
     options = parser.parse_args()
+    os.environ.pop("PYOPENCL_TEST", None)  # it would overrule PYOPENCL_CTX
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
     rows = [["program", "recorded on", "output", "launches", *options.device]]

@@ -22,6 +22,6 @@ misplaced = int((np.sort(tree.user_source_ids) != np.arange(points.shape[1])).su
 for box in range(tree.nboxes):
     inside = points[:, tree.user_source_ids[tree.box_source_starts[box] :][: tree.box_source_counts_cumul[box]]]
     low, high = tree.get_box_extent(box)
-    misplaced += int(((inside.T < low - 1e-5) | (inside.T > high + 1e-5)).sum())
+    misplaced += int((np.abs(inside.T - np.clip(inside.T, low, high)) > 1e-5).sum())
 digest = hashlib.sha256(tree.user_source_ids.tobytes() + neighbours.tobytes()).hexdigest()[:16]
 print(f"ok {digest}" if not misplaced and tree.nboxes > 100 else f"WRONG {misplaced}")

@@ -188,17 +188,22 @@ class LaunchJudge:
     ) -> Ruling:
         """Wrong, unless the kernel's result is not fixed by its inputs."""
         kernel = self._call.kernel
-        if kernel and races.uses_atomics(kernel):
+        atomic = bool(kernel and races.uses_atomics(kernel))
+        if atomic:
             if races.is_permutation(difference, *states, self._court.tolerance):
                 remark = "it uses atomics, and gives the same values in another order"
                 return Ruling(Outcome.NONDETERMINISTIC, difference.error, remark)
             notes.append("The kernel uses atomics, so its result may depend on the order in which work-items run.")
-        varied = self._variation(output, before[0])
-        if varied * _VARIED_SHARE >= difference.count:
+        ours, theirs = (call.device for call in self._calls)
+        # Another device's compiler may be wrong and unsteady at once, so there the variation must cover it all.
+        elsewhere = ours and theirs and not ours.same_as(theirs)
+        enough = difference.count / (1 if elsewhere and not atomic else _VARIED_SHARE)
+        varied = self._variation(output, before[0], enough)
+        if sum(varied) >= enough:
             remark = "it gives different results from the same inputs on one device"
             return Ruling(Outcome.NONDETERMINISTIC, difference.error, remark)
-        if varied:
-            notes.append(f"Runs from the same inputs also differ from each other, but in only {varied:,} elements.")
+        if most := max(varied, default=0):
+            notes.append(f"Runs from the same inputs also differ from each other, but in only {most:,} elements.")
         if not self._court.tolerance.exact and (large := self._dwarfing(difference)):
             notes.append(f"The differences are as small as rounding in {large.name}; --atol can allow for that.")
         images = (each.memory and each.memory.kind == "image" for each in self._call.arguments)
@@ -206,13 +211,13 @@ class LaunchJudge:
             notes.append("If the kernel filters an image: devices do that with different precision, GPUs often 8 bits.")
         return self._court.convict(output, difference, states, before, notes)
 
-    def _variation(self, output: Output, before: State) -> int:
-        """In how many elements runs from the same inputs differ from each other."""
+    def _variation(self, output: Output, before: State, enough: float) -> list[int]:
+        """In how many elements each further run from the same inputs differs from the first."""
         first = self._rerun(output, 0)
+        counts: list[int] = []
         for attempt in range(1, _ATTEMPTS):
-            again = first and self._rerun(output, attempt)
+            again = self._rerun(output, attempt) if first and sum(counts) < enough else None
             if not first or not again:
                 break
-            if count := self._judge(output, first, again, (before, before)).count:
-                return count
-        return 0
+            counts.append(self._judge(output, first, again, (before, before)).count)
+        return counts

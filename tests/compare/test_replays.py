@@ -71,11 +71,14 @@ __kernel void residual(__global const float *x, __global const float *y, __globa
     volatile float product = x[get_global_id(0)] * NUDGE;
     r[get_global_id(0)] = product - y[get_global_id(0)];
 }
-__kernel void shrink(__global const float *x, __global float *r) { r[get_global_id(0)] = x[get_global_id(0)] * 1e-9f * KEEP; }
+__kernel void shrink(__global const float *x, __global float *r) {
+    r[get_global_id(0)] = x[get_global_id(0)] * 1e-9f * KEEP;
+}
 ''').build()
 rng = np.random.default_rng(0)
 x = 1 + rng.random(512, dtype=np.float32)
-x, y, r = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=each) for each in (x, x + rng.random(512, dtype=np.float32) / 1e6, x * 0))
+y = x + rng.random(512, dtype=np.float32) / 1e6
+x, y, r = (cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=each) for each in (x, y, x * 0))
 program.residual(queue, (512,), None, x, y, r)
 program.shrink(queue, (512,), None, x, r).wait()
 """
@@ -177,6 +180,14 @@ def test_reruns_must_vary_enough_to_excuse_a_difference(pipeline, opened, varied
     result = compare(opened(pipeline()), opened(pipeline("source")), rerunner=Varying(varied))
     assert (result.verdict, result.counts.nondeterministic) == (verdict, verdict == "match")
     assert verdict == "match" or "Run alone, it agrees with A" in result.first.notes[0]
+
+
+@pytest.mark.parametrize(("varied", "verdict"), [(1500, "match"), (500, "diverged")])
+def test_on_another_device_a_result_that_is_mostly_steady_is_wrong(pipeline, opened, varied, verdict):
+    traces = opened(pipeline(device=POCL)), opened(pipeline("source", device=OCLGRIND))
+    result = compare(*traces, rerunner=Varying(varied))
+    assert result.verdict == verdict
+    assert verdict == "match" or "in only 500 elements" in result.first.notes[-1]
 
 
 def test_only_an_unordered_writer_excuses_a_difference(recorded, script, opened, plant):
