@@ -104,6 +104,11 @@ def _shared_calls(trace: Trace, calls: range, other: Trace) -> range:
             raise CltraceError(
                 f"Call {call.index} is not the same in {other.path}. Give --expect a replay of {trace.path}."
             )
+        if (theirs := other.find(call.index)) and "died" in theirs.notes:
+            raise NotRecordedError(
+                f"Call {call.index} ended the replay in {other.path}, so that has no result for it. "
+                "Give --expect a replay on a device where it works."
+            )
     return shared
 
 
@@ -125,6 +130,14 @@ def _caveats(body: Body, trace: Trace, expected: Trace) -> list[str]:
         caveats.append(f"Not compared: {counted(body.results.unknown, 'result')} that the trace lacks.")
     if not body.results.compared:
         caveats.append("There is no result to compare, so the script only shows whether the calls run.")
+    if expected is not trace:
+        if skipped := body.results.skipped:
+            caveats.append(
+                f"The replay left out {counted(len(skipped), 'call')}, from call {skipped[0]}, "
+                "so the recorded output is expected there."
+            )
+        if edits := expected.header.get("replay", {}).get("edits"):
+            caveats.append(f"The script lacks the edits that gave the expected results: {'; '.join(edits)}.")
     if not (trace.complete and expected.complete):
         caveats.append("The trace is incomplete, so the program may have made more calls.")
     return caveats

@@ -30,6 +30,7 @@ class Results:
         self._trace, self._expected, self._data = trace, expected, data
         self.compared = 0
         self.unknown = 0  # results that the trace lacks, though their commands finished
+        self.skipped: list[int] = []  # calls that the script makes, and the expected trace, a replay, did not
         self._writers: dict[int, list[Call]] = {}  # for each memory object, the first and the last
         self._last_use: dict[int, int] = {}
         self._undefined: set[int] = set()
@@ -65,6 +66,8 @@ class Results:
 
     def ran(self, call: Call, for_real: bool = True) -> None:
         theirs, extent = self._expected.find(call.index), self._trace.objects.extent
+        if for_real and theirs and "skipped" in theirs.notes:
+            self.skipped.append(call.index)
         pictured = (
             {self._expected.objects.extent(each.memory).root for each in theirs.snapshots(*STATES_AFTER) if each.memory}
             if theirs

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QPushButton,
     QSizePolicy,
     QStyle,
+    QStyledItemDelegate,
     QStyleOptionComboBox,
     QTableView,
     QTextBrowser,
@@ -213,6 +214,7 @@ class Choice(QComboBox):
         explaining(self, tip)
         self._values: list[Any] = []
         self.setMaxVisibleItems(24)
+        self.setItemDelegate(QStyledItemDelegate(self))  # the usual one ignores the style sheet's padding
         policy = QComboBox.SizeAdjustPolicy
         self.setSizeAdjustPolicy(
             policy.AdjustToMinimumContentsLengthWithIcon if characters else policy.AdjustToContents

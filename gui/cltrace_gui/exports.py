@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from cltrace.derive import redact, trim
-from cltrace.export import export_npy, export_perfetto, export_script
+from cltrace.export import Exported, export_npy, export_perfetto, export_script
 from cltrace.model.trace import Trace
 from cltrace_gui.files import ask_where
 from cltrace_gui.workspace import Workspace
@@ -24,20 +24,27 @@ class Request(NamedTuple):
 class Export(NamedTuple):
     title: str
     ending: str  # of the name that is offered; {} is the call's index
-    write: Callable[[Request], Sequence[str]]  # gives warnings
+    write: Callable[[Request], Exported | list[str]]  # or just warnings
+    needs_replay: bool = False
 
 
-EXPECTING = Export(
-    "Script for this call, expecting the replay's result",
-    "-call-{}.py",
-    lambda it: export_script(it.trace, it.path, it.call, it.other).warnings,
-)
 EXPORTS = (
-    Export("Script for this call", "-call-{}.py", lambda it: export_script(it.trace, it.path, it.call).warnings),
-    EXPECTING,
-    Export("Script for the whole trace", "-reproducer.py", lambda it: export_script(it.trace, it.path).warnings),
-    Export("Arrays of this call", "-call-{}", lambda it: export_npy(it.trace, it.path, it.call).warnings),
-    Export("Timeline for Perfetto", ".json", lambda it: export_perfetto(it.trace, it.path).warnings),
+    Export("Script for this call", "-call-{}.py", lambda it: export_script(it.trace, it.path, it.call)),
+    Export(
+        "Script for this call, expecting the replay's result",
+        "-call-{}.py",
+        lambda it: export_script(it.trace, it.path, it.call, it.other),
+        needs_replay=True,
+    ),
+    Export("Script for the whole trace", "-reproducer.py", lambda it: export_script(it.trace, it.path)),
+    Export(
+        "Script for the whole trace, expecting the replay's results",
+        "-reproducer.py",
+        lambda it: export_script(it.trace, it.path, None, it.other),
+        needs_replay=True,
+    ),
+    Export("Arrays of this call", "-call-{}", lambda it: export_npy(it.trace, it.path, it.call)),
+    Export("Timeline for Perfetto", ".json", lambda it: export_perfetto(it.trace, it.path)),
     Export("Trace of this call alone", "-call-{}.cltrace", lambda it: trim(it.trace, it.call, it.path)),
     Export("Trace without paths and Python source", "-redacted.cltrace", lambda it: redact(it.trace, it.path)),
     Export("Trace without buffer contents either", "-no-data.cltrace", lambda it: redact(it.trace, it.path, data=True)),

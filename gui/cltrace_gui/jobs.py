@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from cltrace.compare import Comparison, Tolerance, compare, rejudge
+from cltrace.export import Exported
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace_gui.models.interrupt import checkpoint, stop_signal
@@ -104,10 +105,11 @@ class Jobs(Job):
         if comparison:
             self.run(_JUDGING, partial(rejudge, comparison, tolerance, self.report), self._session.set_comparison)
 
-    def save(self, path: Path, write: Callable[[], Sequence[str] | None]) -> None:
-        """`write` may give warnings."""
+    def save(self, path: Path, write: Callable[[], Exported | list[str] | None]) -> None:
+        """`write` may give warnings, or a whole account."""
 
-        def done(warnings: Sequence[str] | None) -> None:
-            self._session.noticed.emit(" ".join([f"Saved {path}.", *(warnings or ())]), "warn" if warnings else "good")
+        def done(outcome: Exported | list[str] | None) -> None:
+            summary, warnings = outcome if isinstance(outcome, Exported) else (f"Wrote {path}.", outcome or [])
+            self._session.noticed.emit(" ".join([summary, *warnings]), "warn" if warnings else "good")
 
         self.run(f"Writing {path.name}", write, done)

@@ -53,7 +53,7 @@ def show(trace: Trace | None, other: Trace | None, call: int | None) -> int:
     # A malformed call shows only once a pane reads it. That is news for the user, and no reason to stop.
     sys.excepthook = lambda kind, error, stack: window.complain(workers.explained(error))
     signal.signal(signal.SIGINT, lambda *_: window.close())
-    window.show()
+    window.appear()
     if trace:
         window.show_trace(trace, other, call)
     status = app.exec()

@@ -96,7 +96,7 @@ class Menus:
 
     def _export(self, menu: QMenu, export: exports.Export) -> None:
         def possible(space: Workspace) -> object:
-            return space.session.call and (export is not exports.EXPECTING or space.session.comparison)
+            return space.session.call and (space.session.comparison or not export.needs_replay)
 
         self._on_trace(menu, f"{export.title}…", "", lambda space: exports.ask_and_export(space, export), possible)
 

@@ -27,6 +27,7 @@ QMainWindow::separator:hover {{ background: {selected}; }}
 QToolTip {{ color: {text}; background: {raised}; border: 1px solid {line}; padding: 4px; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QMenu {{ background: {raised}; border: 1px solid {line}; }}
+QMenu::separator {{ height: 1px; background: {line}; margin: 3px 0; }}
 QMenu::item:selected {{ background: {selected}; }}
 QTabWidget::pane {{ border: none; }}
 QTabBar {{ qproperty-drawBase: 0; }}
@@ -40,6 +41,7 @@ QAbstractScrollArea[framed="true"] {{ border: 1px solid {line}; }}
 QLineEdit {{ background: {base}; border: 1px solid {line}; border-radius: 4px; padding: 2px 3px; }}
 QComboBox {{ background: {raised}; border: 1px solid {line}; border-radius: 4px; padding: 3px 0 3px 7px; }}
 QComboBox {{ combobox-popup: 0; }}
+QComboBox QAbstractItemView::item {{ padding: 3px 4px; }}
 QComboBox:editable {{ background: {base}; }}
 QComboBox::drop-down {{ border: none; width: 20px; }}
 QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {accent}; }}
@@ -56,6 +58,7 @@ QPushButton[look="card"] {{ padding: 14px 18px; border-radius: 8px; text-align: 
 QPushButton:disabled {{ background: transparent; border-color: {line}; color: {disabled}; }}
 QPushButton::menu-indicator {{ width: 0; }}
 QLabel[look="dim"] {{ color: {dim}; }}
+QLabel[look="warn"] {{ color: {warn}; }}
 QLabel[look="bad"] {{ color: {bad}; }}
 QFrame[tone="bad"] {{ background: {bad_wash}; border-left: 4px solid {bad}; }}
 QFrame[tone="warn"] {{ background: {warn_wash}; border-left: 4px solid {warn}; }}

@@ -44,10 +44,17 @@ class Window(QMainWindow):
         self.setCentralWidget(self._pages)
         self.menus = Menus(self)
         self.setAcceptDrops(True)
-        if not self.restoreGeometry(settings.get_bytes("geometry")):
-            self.resize(self.screen().availableSize().boundedTo(_LARGEST_START))
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
         self.close_trace()
+
+    def appear(self) -> None:
+        """As the user left it, or large. Only a maximised window fills a screen and keeps its frame on it."""
+        if not self.restoreGeometry(self.settings.get_bytes("geometry")):
+            room = self.screen().availableSize()
+            self.resize(room.boundedTo(_LARGEST_START))
+            if room.width() <= self.width() or room.height() <= self.height():
+                self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.show()
 
     def complain(self, message: str) -> None:
         (self.workspace or self.start_page).notice.say(message)

@@ -1,4 +1,8 @@
-"""Slow work runs on threads, and its result comes back on the UI thread."""
+"""Slow work runs on threads, and its result comes back on the UI thread.
+
+PySide builds each class and enum when it is first named, and crashes if two threads are at that at once. So work
+imports nothing that uses Qt, and names nothing of Qt's for the first time.
+"""
 
 from __future__ import annotations
 

@@ -167,7 +167,7 @@ class Workspace(QWidget):
         timeline, *columns = (docks[group[0]] for group in groups)
         line, trace = self.fontMetrics().height(), self.session.trace
         frame.resizeDocks(
-            columns, [line * size for size in ((27, 36, 36) if wide else (28, 28))], Qt.Orientation.Horizontal
+            columns, [line * size for size in ((30, 36, 36) if wide else (28, 28))], Qt.Orientation.Horizontal
         )
         frame.resizeDocks(columns[-2:], [self.height() // 2] * 2, Qt.Orientation.Vertical)
         lanes = max(len(trace.threads), 1) + len(trace.objects.ids("queue")) + bool(trace.regions)

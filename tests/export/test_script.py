@@ -107,6 +107,17 @@ def test_a_faulty_recording_can_expect_a_sound_replay(recorded, quirks, tmp_path
     assert run_scripts(tmp_path / "repro.py", env=quirks(quirk)).returncode == 1
 
 
+def test_a_script_says_where_its_expected_results_are_not_the_replays_own(recorded, tmp_path):
+    path = recorded("cases/late_arguments.py")
+    with cltrace.open(path) as trace:
+        forgery, first = Forgery(path), trace.launches[0].index
+        forgery.records[-1].setdefault("notes", []).append([first, {"skipped": "it has no source"}])
+        forgery.records[-1].setdefault("header", []).append({"replay": {"of": "it", "edits": ["n was 3"]}})
+        with cltrace.open(forgery.write(tmp_path / "replay.cltrace")) as replay:
+            skipped, edited = export_script(trace, tmp_path / "repro.py", expect=replay).warnings
+    assert f"left out 1 call, from call {first}" in skipped and "n was 3" in edited
+
+
 def test_rounding_passes_and_a_refused_call_does_not(recorded, script, quirks, tmp_path):
     program = script("""
         source = "__kernel void wave(__global float *x) { int i = get_global_id(0); x[i] = sin(x[i]) * x[i] - 0.3f; }"

@@ -1,5 +1,6 @@
 """Opening a trace and moving through its calls."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -9,8 +10,12 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication
 from PySide6.QtTest import QTest
 
+import cltrace
 from cltrace_gui.models.colours import LIGHT
+from cltrace_gui.models.markup import with_links
 from cltrace_gui.record_dialog import RecordDialog
+from cltrace_gui.settings import Settings
+from cltrace_gui.window import Window
 from support.running import PROGRAMS
 
 Key = Qt.Key
@@ -165,6 +170,21 @@ def test_a_wide_window_shows_the_source_beside_the_buffer(user, gallery):
         assert gallery.buffer.isVisible() and gallery.source.editor.isVisible() == together
     editor = gallery.source.editor
     assert "void weigh" in editor.document().findBlockByNumber(editor.marked[0] - 1).text()
+
+
+def test_the_first_window_of_a_small_screen_is_maximised(user, tmp_path):
+    window = Window(Settings(tmp_path / "new.ini"))
+    window.appear()
+    assert window.isMaximized()
+    window.close()
+    window.deleteLater()
+
+
+def test_a_sentence_links_the_kernels_of_the_calls_that_it_names(recorded):
+    with cltrace.open(recorded("gui/gallery.py")) as trace:
+        first, last = trace.launches[0], trace.launches[-1]
+        text = with_links(f"ramp reads what weigh (call {first.index}) left in particles", last)
+        assert re.findall(">([^<]+)</a>", text) == ["ramp", "weigh", f"call {first.index}", "particles"]
 
 
 def test_every_view_fits_a_small_screen(user, gallery):

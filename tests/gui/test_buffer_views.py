@@ -172,3 +172,14 @@ def test_a_buffer_with_no_contents_says_why(user, recorded):
     space = user.open(recorded(MAP, "--fixed"))
     user.select("CreateBuffer")
     assert "holds nothing yet" in user.text(space.buffer.message)
+
+
+def test_leftovers_are_not_taken_for_a_result(user, recorded):
+    space = user.open(recorded("cases/work_group_size.py", quirk="small-groups"))
+    assert "No call has written steps yet" in user.text(space.buffer.caveat)
+
+
+def test_the_keys_still_work_after_a_change_of_view(user, gallery):
+    user.click(user.view.panels[0].canvas, user.point(2, 1))
+    user.tab("Table")
+    assert user.window.focusWidget() is user.view.grids[0] and not gallery.buffer.caveat.isVisible()

@@ -47,6 +47,21 @@ def test_register_writes_an_entry_that_starts_this_cltrace_and_removes_it(tmp_pa
     assert not any(tmp_path.joinpath(each).exists() for each in written)
 
 
+def test_no_worker_imports_qt(recorded, tmp_path):
+    """That crashed one start in ten, when the first view was a plot."""
+    code = """
+import pathlib, sys, threading
+from cltrace_gui import app
+def report(event, args):
+    if event == "import" and args[0].startswith(("PySide6", "pyqtgraph")):
+        print(threading.current_thread().name)
+sys.addaudithook(report)
+app.run(pathlib.Path(sys.argv[1]), screenshot=pathlib.Path(sys.argv[2]))
+"""
+    done = run(sys.executable, "-c", code, recorded("cases/late_arguments.py", "--fixed"), tmp_path / "a.png")
+    assert done.returncode == 0 and set(done.stdout.splitlines()) == {"MainThread"}
+
+
 def test_the_view_models_load_no_qt():
     code = """
 import importlib, pkgutil, sys, cltrace_gui.models as models

@@ -68,6 +68,7 @@ def test_a_sound_trace_matches_and_devices_are_compared(user, recorded):
     user.tab("Devices")
     text = space.devices.page.toPlainText()
     assert text.index("properties differ") < text.index("Oclgrind Simulator") < text.index("The same on both")
+    assert "INF_NAN ROUND_TO_NEAREST" in text
 
 
 def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, recorded, script):
@@ -93,7 +94,7 @@ def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, r
     assert user.headline.startswith("Match") and view.panels[2].title.text() == "Difference: 1 by rounding"
 
 
-def test_a_crash_in_the_driver_leaves_the_window_alive(user, recorded):
+def test_a_crash_in_the_driver_leaves_the_window_alive(user, recorded, tmp_path):
     space = user.open(recorded(LATE, "--fixed"))
     user.select("place")
     user.tab("Source")
@@ -104,6 +105,13 @@ def test_a_crash_in_the_driver_leaves_the_window_alive(user, recorded):
     user.replay(POCL, space.source.replay)
     assert user.session.comparison.first.reason == "crash"
     assert user.headline.startswith("Diverged") and "source of program" in user.headline
+    assert "no result for this call" in user.text(space.buffer.caveat) and len(user.session.subject.sides) == 1
+    user.session.set_cursor(0)
+    user.tab("History")
+    assert "no result" in space.history.page.toPlainText()
+    user.menu("Script for this call, expecting the replay's result…")
+    user.name_file(tmp_path / "never.py")
+    assert "ended the replay" in user.text(space.notice.text)
 
 
 def test_an_edited_scalar_makes_the_divergence_go(user, late):
@@ -142,7 +150,7 @@ def test_exports(user, late, tmp_path):
     user.replay(POCL)
     user.menu("Script for this call, expecting the replay's result…")
     user.name_file(tmp_path / "sound.py")
-    assert "Saved" in user.text(late.notice.text)
+    assert "Keep the folder sound_files" in user.text(late.notice.text)
     assert run(sys.executable, tmp_path / "sound.py").returncode == 0
     user.menu("Trace of this call alone…")
     user.name_file(tmp_path / "one.cltrace")

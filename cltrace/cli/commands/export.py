@@ -50,3 +50,5 @@ def command(
             done = (export.export_npy if form is Format.npy else export.export_perfetto)(trace, output, calls)
     for message in (*done.warnings, done.summary):
         say(message)
+    if form is Format.script and not expect:
+        say("It expects the recorded results. If those are the wrong ones, give --expect a replay on a sound device.")

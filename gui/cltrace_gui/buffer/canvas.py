@@ -16,6 +16,9 @@ _MARGIN = 8
 _CLOSEST = 96.0
 _DRAG_PIXELS = 4
 _SMALLEST_LEVEL = 512
+# Looked up here, on the UI thread: see `workers`.
+_GIVEN, _QUICKEST = QImage.Format.Format_RGBA8888, QImage.Format.Format_ARGB32_Premultiplied
+_SMOOTH = Qt.TransformationMode.SmoothTransformation
 _MOVES = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
@@ -29,14 +32,11 @@ class Picture(NamedTuple):
     def of(cls, tile: Tile, layer: list[Pixels]) -> Picture:
         """Safe on any thread."""
         levels = [
-            QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888).convertToFormat(
-                QImage.Format.Format_ARGB32_Premultiplied
-            )
-            for pixels in layer
+            QImage(pixels.data, pixels.shape[1], pixels.shape[0], _GIVEN).convertToFormat(_QUICKEST) for pixels in layer
         ]
         while max(levels[-1].width(), levels[-1].height()) > _SMALLEST_LEVEL:
             half = -(-levels[-1].width() // 2), -(-levels[-1].height() // 2)
-            levels.append(levels[-1].scaled(*half, mode=Qt.TransformationMode.SmoothTransformation))
+            levels.append(levels[-1].scaled(*half, mode=_SMOOTH))
         rows, columns = tile
         return cls(QRectF(columns.start, rows.start, len(columns) * columns.step, len(rows) * rows.step), levels)
 

@@ -35,6 +35,7 @@ class CellView(View):
             grid.hovered.connect(self.hovered)
             grid.failed.connect(self.failed)
         self.setLayout(column(row(go_to, *more, self.key), sides))
+        self.setFocusProxy(self.grids[0])
         go_to.returnPressed.connect(self._go)
         for entry in go_to, *more:
             entry.textEdited.connect(partial(self._complain, entry, ""))

@@ -84,6 +84,7 @@ class ImageView(View):
             panel.canvas.picked.connect(self._pick)
             panel.canvas.hovered.connect(lambda x, y: self.hovered.emit(self._offset(x, y)))
             self._grid.addWidget(panel)
+        self.setFocusProxy(self.panels[0].canvas)
         self.camera.moved.connect(self._draw_detail)
 
     def look_of(self, subject: Subject) -> Look:
@@ -192,11 +193,13 @@ class ImageView(View):
         across = max(range(count, 0, -1), key=scale)
         if (across, count) != self._across:
             self._across = across, count
+            # Each takes two columns, so that a third picture can stand in the middle below two.
             for place, panel in enumerate(self.panels):
+                down, along = divmod(place, across)
                 self._grid.removeWidget(panel)
-                self._grid.addWidget(panel, *divmod(place, across))
-            for line in range(len(self.panels)):
-                self._grid.setColumnStretch(line, int(line < across))
+                self._grid.addWidget(panel, down, 2 * along + (down > 0 and across == 2), 1, 2)
+            for line in range(2 * len(self.panels)):
+                self._grid.setColumnStretch(line, int(line < 2 * across))
                 self._grid.setRowStretch(line, int(line * across < count))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -13,6 +12,7 @@ from PySide6.QtWidgets import QMenu, QStackedWidget, QTabBar, QWidget
 from cltrace_gui.buffer.bars import FormatBar, VersionBar
 from cltrace_gui.buffer.cells import HexView, TableView
 from cltrace_gui.buffer.image import ImageView, save_picture
+from cltrace_gui.buffer.plot import PlotView
 from cltrace_gui.buffer.view import View
 from cltrace_gui.controls import STRETCH, Choice, Line, RichLabel, button, column, holding, row
 from cltrace_gui.files import ask_where
@@ -26,7 +26,13 @@ from cltrace_gui.models.subject import why_blank
 from cltrace_gui.session import Session
 from cltrace_gui.workers import Worker
 
-VIEWS = ("Image", "Table", "Hex", "Plot")
+_MAKERS: dict[str, Callable[[Session], View]] = {
+    "Image": ImageView,
+    "Table": TableView,
+    "Hex": HexView,
+    "Plot": PlotView,
+}
+VIEWS = tuple(_MAKERS)
 
 
 class BufferPane(QWidget):
@@ -35,7 +41,7 @@ class BufferPane(QWidget):
         self._session, self._jobs = session, jobs
         self._views: dict[str, View] = {}
         self._chosen: dict[str, str] = {}  # the view that the user chose for each buffer
-        self._importer, self._stepper = Worker(self, self._say), Worker(self, self._say)
+        self._stepper = Worker(self, self._say)
         self.buffers = Choice("The buffer to show, of those that this call uses", characters=9)
         self.modes = Choice("Which moment or sides to show")
         self.format_bar, self.format_button = (
@@ -50,6 +56,7 @@ class BufferPane(QWidget):
         self.save.setMenu(QMenu(self.save))
         self.message = RichLabel(session.follow)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.caveat = Line("warn")
         self._stack = QStackedWidget()
         self._stack.addWidget(self.message)
         self.readout = Line()
@@ -63,7 +70,7 @@ class BufferPane(QWidget):
         footer.setStretch(0, 1)
         self._header, self._footer = holding(header), holding(footer)
         self._footer.setMinimumHeight(self.save.sizeHint().height())
-        self.setLayout(column(self._header, self.format_bar, self._stack, self._footer))
+        self.setLayout(column(self._header, self.format_bar, self.caveat, self._stack, self._footer))
         self.setContentsMargins(0, 4, 0, 0)
         self.format_button.toggled.connect(self._show)
         self.buffers.chosen.connect(lambda memory: session.go(Place(session.place.call, memory)))
@@ -90,13 +97,14 @@ class BufferPane(QWidget):
 
     def _show(self) -> None:
         subject = self._session.subject
-        self._importer.cancel()
         self._header.setVisible(subject is not None)
         self._footer.setVisible(subject is not None)
         self.format_bar.setVisible(subject is not None and self.format_button.isChecked())
+        self.caveat.setVisible(bool(subject and subject.caveat and not why_blank(subject)))
         if not subject:
             self._say(self._session.no_subject)
             return
+        self.caveat.say(subject.caveat)
         self.buffers.offer(subject.buffers, subject.memory.id)
         self.buffers.setMinimumContentsLength(min(max(len(name) for name, _ in subject.buffers), 18))
         self.modes.offer(subject.modes, subject.mode)
@@ -108,18 +116,22 @@ class BufferPane(QWidget):
         self.save.setEnabled(not blank)
         if blank:
             self._say(blank)
-        elif name == "Plot" and name not in self._views:
-            self._say("Reading…")
-            self._importer.run(lambda: import_module("cltrace_gui.buffer.plot").PlotView, partial(self._add_view, name))
         elif name not in self._views:
-            self._add_view(name, {"Image": ImageView, "Table": TableView, "Hex": HexView}[name])
+            self._add_view(name)
         else:
-            self._stack.setCurrentWidget(self._views[name])
+            self._bring_up(self._views[name])
             self._views[name].show_subject(subject)
             self._show_cursor()
 
-    def _add_view(self, name: str, make: Callable[[Session], View]) -> None:
-        view = self._views[name] = make(self._session)
+    def _bring_up(self, view: View) -> None:
+        """Left to Qt, the focus would pass to a text field, which swallows the shortcuts that are letters."""
+        focused = view is not self.view and self._stack.isAncestorOf(self.window().focusWidget() or self)
+        self._stack.setCurrentWidget(view)
+        if focused:
+            view.setFocus()
+
+    def _add_view(self, name: str) -> None:
+        view = self._views[name] = _MAKERS[name](self._session)
         view.hovered.connect(self._read_out)
         view.failed.connect(self._say)
         self._stack.addWidget(view)

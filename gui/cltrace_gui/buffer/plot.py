@@ -1,4 +1,4 @@
-"""A buffer as a curve, with its histogram and statistics. This module alone needs pyqtgraph, which is slow to load."""
+"""A buffer as a curve, with its histogram and statistics."""
 
 from __future__ import annotations
 

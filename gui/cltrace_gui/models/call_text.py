@@ -57,7 +57,7 @@ def _subjects(call: Call) -> list[int]:
 
 def subject_text(call: Call) -> str:
     names = (" → " if call.category == "copy" else ", ").join(call.trace.objects[each].name for each in _subjects(call))
-    return names + (f": {call.arguments[0].name}" if call.category == "argument" else "")
+    return f"{call.arguments[0].name} of {names}" if call.category == "argument" else names
 
 
 def subject_link(call: Call) -> str | None:
@@ -147,6 +147,8 @@ def _kernel_arguments(call: Call) -> Html:
         words = (
             [parameter.address.replace("private", ""), "const" * parameter.const, parameter.type] if parameter else []
         )
+        if parameter and parameter.type.startswith("image"):
+            words = [parameter.access, parameter.type]
         rows.append(
             (argument.name, _value(call, describe_argument(call, argument)), styled("dim", " ".join(words).strip()))
         )
@@ -217,9 +219,8 @@ def _comparison(call: Call, comparison: Comparison) -> Iterator[Part]:
 
 
 def _notes(call: Call) -> Html:
-    return joined(
-        tag("p", styled("warn", f"{words}: "), call.notes[key]) for key, words in _NOTES.items() if key in call.notes
-    )
+    keys = [key for key in _NOTES if key in call.notes and not (key == "skipped" and "died" in call.notes)]
+    return joined(tag("p", styled("warn", f"{_NOTES[key]}: "), call.notes[key]) for key in keys)
 
 
 def details(call: Call, comparison: Comparison | None, findings: Sequence[Finding]) -> Html:

@@ -13,8 +13,8 @@ from cltrace.opencl.roles import Role
 from cltrace.text import counted
 from cltrace_gui.models.call_text import bar_text
 from cltrace_gui.models.interrupt import checkpoint
-from cltrace_gui.models.markup import Html, joined, link, styled, table, tag
-from cltrace_gui.models.subject import Side, Subject
+from cltrace_gui.models.markup import Html, joined, link, styled, table, tag, with_links
+from cltrace_gui.models.subject import Side, Subject, lacks_result
 
 _AROUND = 100
 _NOT_BY_THE_CALL = {Role.INITIAL: "never written", Role.RESUMED: "earlier, unrecorded", Role.BEFORE: "outside write"}
@@ -46,7 +46,7 @@ class Changes:
             snapshot, data = found[place]
             call = trace.find(snapshot.call)
             value = "not recorded" if data is None else value_text(np.frombuffer(data, layout.element)[0])
-            cause = _NOT_BY_THE_CALL.get(snapshot.role) or (bar_text(call) if call else "")
+            cause = _NOT_BY_THE_CALL.get(snapshot.role) or (with_links(bar_text(call), call) if call else "")
             cells = [
                 link(
                     f"buffer:{snapshot.call}:{memory.id}",
@@ -63,7 +63,8 @@ class Changes:
                 and snapshot.role not in _NOT_BY_THE_CALL
             ):
                 theirs = subject.value(Side("", other.trace.history.state(twin, other.index)), element)
-                cells.append(styled("dim" if theirs == value else "bad", theirs))
+                tone = "dim" if theirs == value else "bad"
+                cells.append(styled("warn", "no result") if lacks_result(other) else styled(tone, theirs))
             rows.append([tag("b", cell) for cell in cells] if place == now else cells)
         cut = f", of which the {len(shown)} nearest are listed" * (len(shown) < len(found))
         return joined(

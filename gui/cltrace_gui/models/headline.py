@@ -24,7 +24,7 @@ class Headline(NamedTuple):
 
 def _clipped(text: str) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= _LONGEST else line[:_LONGEST] + "…"
+    return line if len(line) <= _LONGEST else line[: line.rfind(". ", _LONGEST // 2, _LONGEST) + 1 or _LONGEST] + " …"
 
 
 def _lead(tone: str, words: str) -> Html:
@@ -52,7 +52,7 @@ def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
         )
     tone = "good" if comparison.verdict == "match" else "warn"
     word, _, rest = comparison.sentence.partition(":")
-    return Headline(tone, joined([_lead(tone, f"{word}:"), " ", with_links(_clipped(rest))]))
+    return Headline(tone, joined([_lead(tone, f"{word}:"), " ", with_links(_clipped(rest), comparison.a)]))
 
 
 def _circumstances(comparison: Comparison) -> Html:

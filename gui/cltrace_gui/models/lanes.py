@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from cltrace_gui.models.colours import KINDS, kind_of
 
 Times = NDArray[np.float64]
 _REGION_DEPTH = 3
+_SLIVER = 3  # pixels
 
 
 class Bar(NamedTuple):
@@ -64,6 +66,22 @@ def bars(shown: Column, narrowest: int) -> list[Bar]:
     lefts, rights = cuts[:-1], cuts[1:]
     wide = (rights - lefts >= narrowest) & (shown[lefts] >= 0)
     return list(map(Bar, lefts[wide].tolist(), rights[wide].tolist(), shown[lefts[wide]].tolist()))
+
+
+def without_slivers(runs: list[Bar], favoured: Callable[[Bar], bool]) -> list[Bar]:
+    """Less the hairlines that touch a favoured bar. Their names would be taken for its own, and crowd that out."""
+
+    def touches(place: int, other: int) -> bool:
+        near = 0 <= other < len(runs) and runs[max(place, other)].left - runs[min(place, other)].right < _SLIVER
+        return near and favoured(runs[other])
+
+    return [
+        bar
+        for place, bar in enumerate(runs)
+        if favoured(bar)
+        or bar.right - bar.left >= _SLIVER
+        or not (touches(place, place - 1) or touches(place, place + 1))
+    ]
 
 
 def _groups(keys: Column) -> list[tuple[int, Column]]:

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 
 from cltrace.model.call import Call
 from cltrace.model.objects import Object
+from cltrace.model.trace import Trace
 from cltrace.text import printable
 
 _LONGEST = 20_000
 _UNBROKEN = 120
+_CALL = "[Cc]all #?"
 
 
 class Html(str):
@@ -84,19 +86,22 @@ def section(title: Part, *parts: Part) -> Html:
     return joined([tag("h4", title), *parts]) if any(parts) else Html()
 
 
-def with_links(sentence: str, call: Call | None = None) -> Html:
-    """Makes links of the calls that a sentence names, and of that call's kernel and buffers."""
-    targets: dict[str, str] = {}
-    if call:
-        for access in call.accesses:
-            targets[call.trace.objects.memory(access.memory).name] = f"buffer:{call.index}:{access.memory}"
-        for argument in call.arguments:
-            if argument.memory:
-                targets[argument.name] = f"buffer:{call.index}:{argument.memory.id}"
-        if call.kernel:
-            targets[call.kernel.name] = f"object:{call.kernel.id}"
+def _names_in(call: Call) -> dict[str, str]:
+    """Where each name of a call's buffers, kernel and program leads."""
+    memories = {call.trace.objects.memory(each.memory).name: each.memory for each in call.accesses}
+    memories |= {each.name: each.memory.id for each in call.arguments if each.memory}
+    code = (call.kernel, call.kernel.program) if call.kernel else ()
+    targets = {name: f"buffer:{call.index}:{memory}" for name, memory in memories.items()}
+    return targets | {each.name: f"object:{each.id}" for each in code}
+
+
+def with_links(sentence: str, about: Call | Trace | None = None) -> Html:
+    """Makes links of the calls that a sentence names or is about, and of their buffers, kernels and programs."""
+    trace, own = (about.trace, [about]) if isinstance(about, Call) else (about, [])
+    named = [trace.find(int(index)) for index in re.findall(_CALL + r"(\d{1,18})", sentence)[:8]] if trace else []
+    targets = {name: target for call in (*named, *own) if call for name, target in _names_in(call).items()}
     names = sorted((re.escape(name) for name in targets if name not in ("", "a")), key=len, reverse=True)
-    pattern = "|".join([r"[Cc]all #?\d{1,18}", *names])
+    pattern = "|".join([_CALL + r"\d{1,18}", *names])
     pieces = re.split(rf"(?<![\w/.-])({pattern})(?![\w-]|\.\w)", sentence)
     return joined(
         link(targets.get(piece) or f"call:{piece[5:].lstrip('#')}", piece) if place % 2 else piece

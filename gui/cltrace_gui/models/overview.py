@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from cltrace.checks import Finding
 from cltrace.compare import Comparison
@@ -13,6 +12,7 @@ from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.summary import Summary
 from cltrace.text import byte_size, counted, duration, printable
+from cltrace_gui.models.device_text import properties
 from cltrace_gui.models.interrupt import checkpoint
 from cltrace_gui.models.markup import (
     BREAK,
@@ -32,8 +32,6 @@ from cltrace_gui.models.markup import (
 _LISTED = 50
 _BAR = 60  # spaces, for the whole time
 _TONES = {"Errors": "bad", "In flight": "bad", "Incomplete": "bad", "Gaps": "warn", "Note": "warn"}
-_FIRST = ("name", "vendor", "driver_version", "version", "platform name", "platform version")
-_BYTES = re.compile(r"mem.*_size|buffer_size|parameter_size")
 
 
 def _kernel_times(summary: Summary) -> Html | None:
@@ -77,7 +75,7 @@ def _largest_buffers(trace: Trace) -> Html | None:
 def overview_page(trace: Trace) -> Html:
     summary = Summary(trace, checkpoint)
     rows = [
-        (styled(_TONES.get(heading, "dim"), heading), joined(map(with_links, lines), BREAK))
+        (styled(_TONES.get(heading, "dim"), heading), joined((with_links(line, trace) for line in lines), BREAK))
         for heading, lines in summary.rows()
         if heading != "Kernels"
     ]
@@ -96,22 +94,8 @@ def overview_page(trace: Trace) -> Html:
     )
 
 
-def _property_text(name: str, value: Any) -> str:
-    if type(value) is int and _BYTES.search(name) and 1024 <= value < 1 << 64:
-        return f"{byte_size(value)} ({value:,})"
-    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value).strip()
-
-
-def _properties(device: Device) -> dict[str, str]:
-    found = {**device.properties, **{f"platform {key}": value for key, value in device.facts["platform"].items()}}
-    texts = {str(name): _property_text(str(name), value) for name, value in found.items()} | {"type": device.kind}
-    return {
-        name: texts[name] for name in (*_FIRST, *sorted(texts)) if name in texts and not name.endswith("_with_version")
-    }
-
-
 def _side_by_side(comparison: Comparison, ours: Device, theirs: Device) -> Iterator[Html]:
-    a, b = _properties(ours), _properties(theirs)
+    a, b = properties(ours), properties(theirs)
     rows = [(name, a.get(name, "–"), b.get(name, "–")) for name in a | b]
     differing: list[Sequence[Part]] = []
     for name, one, other in rows:
@@ -133,16 +117,18 @@ def devices_page(trace: Trace, comparison: Comparison | None) -> Html:
     rest = trace.devices
     if comparison:
         adaptations = comparison.b.header.get("replay", {}).get("adaptations", ())
-        parts.append(section("Adapted for the replay", *(tag("p", with_links(each)) for each in adaptations[:_LISTED])))
+        parts.append(
+            section("Adapted for the replay", *(tag("p", with_links(each, trace)) for each in adaptations[:_LISTED]))
+        )
         changes = (
-            joined([tag("p", with_links(each.message)), tag("pre", each.detail) if each.detail else None])
+            joined([tag("p", with_links(each.message, trace)), tag("pre", each.detail) if each.detail else None])
             for each in comparison.changes[:_LISTED]
         )
         parts.append(section("Other changes between the two", *changes))
         if trace.devices and comparison.device:
             parts += _side_by_side(comparison, trace.devices[0], comparison.device)
             rest = rest[1:]
-    parts += [section(str(device), facts(_properties(device).items())) for device in rest]
+    parts += [section(str(device), facts(properties(device).items())) for device in rest]
     parts.append(section("On the machine, but not used", *(tag("p", str(device)) for device in trace.other_devices)))
     return joined(parts) or styled("dim", "The program used no device.")
 

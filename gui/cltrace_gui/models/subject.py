@@ -25,6 +25,7 @@ from cltrace.opencl.roles import Role
 from cltrace.store.tables import Column
 from cltrace.text import counted
 from cltrace_gui.models import formats
+from cltrace_gui.models.device_text import telling_names
 from cltrace_gui.models.formats import Format, FormatError
 from cltrace_gui.models.interrupt import checkpoint
 from cltrace_gui.models.markup import joined, link
@@ -69,6 +70,7 @@ class Subject:
     versions: Column
     tolerance: Tolerance | None  # None where the sides are two moments, which are not meant to agree
     divergence: Divergence | None
+    caveat: str = ""  # why the contents may mislead
     difference: Difference | None = None
 
     @property
@@ -103,6 +105,11 @@ def buffer_key(call: Call, memory: Memory) -> str:
 
 def divergence_at(comparison: Comparison | None, call: Call) -> Divergence | None:
     return next((each for each in comparison.divergences if each.call == call), None) if comparison else None
+
+
+def lacks_result(replayed: Call) -> bool:
+    """The replay then went on from the recording's output, which must not pass for its own."""
+    return "skipped" in replayed.notes or "died" in replayed.notes
 
 
 def _device_side(name: str, call: Call, memory: Memory, when: When) -> Side:
@@ -170,7 +177,9 @@ def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[st
                 and differ(alone, moments["outputs"][1][1].state)
             ):
                 moments = {"alone": moments["alone"]} | moments  # the verdict is about this run
-        devices = [each.device.name if each.device else "" for each in (call, other)]
+        if lacks_result(other):
+            moments = {"inputs": moments["inputs"]}
+        devices = telling_names(call.device, other.device)
         for key, (title, pair) in moments.items():
             if not pair[1].state.blank:
                 named = zip(pair, (names[0], names[1] + " alone" * (key == "alone")), devices, strict=True)
@@ -209,6 +218,17 @@ def _choice_text(call: Call, memory: Memory) -> str:
     return memory.name + f" (as {', '.join(names)})" * bool(names)
 
 
+def _caveat(call: Call, memory: Memory, comparison: Comparison | None, versions: Column) -> str:
+    other = comparison.partner(call) if comparison else None
+    if other and lacks_result(other):
+        return (
+            f"The replay has no result for this call, which {'ended it' if 'died' in other.notes else 'it left out'}."
+        )
+    if not (len(versions) and versions[0] <= call.index) and call.trace.history.state(memory, call.index).complete:
+        return f"No call has written {memory.name} yet, so these values may be leftovers in the device's memory."
+    return ""
+
+
 def subject_of(
     call: Call,
     picked: int | None,
@@ -239,6 +259,7 @@ def subject_of(
         call, memory, buffers, [(name, key) for key, (name, _) in ways.items()], mode, ways[mode][1],
         guessed, chosen, types, versions, None if mode == "change" else tolerance,
         divergence if divergence and divergence.memory is memory else None,
+        _caveat(call, memory, comparison, versions),
     )  # fmt: skip
     return judged(subject) if memory.size <= _JUDGED_AT_ONCE else subject
 

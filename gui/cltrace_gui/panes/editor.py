@@ -65,7 +65,7 @@ class _Gutter(QWidget):
 
 class Editor(QPlainTextEdit):
     def __init__(self) -> None:
-        super().__init__(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+        super().__init__(readOnly=True)
         self.marked: tuple[int, str] | None = None
         self._gutter = _Gutter(self)
         self._highlighter = _Highlighter(self.document())
@@ -86,7 +86,8 @@ class Editor(QPlainTextEdit):
         self.marked = (line, tone) if line else None
         self._tint()
         if line:
-            self.verticalScrollBar().setValue(line - 1 - (1 if tone == "accent" else len(self.lines_in_view()) // 2))
+            top = max(line - 1 - (1 if tone == "accent" else len(self.lines_in_view()) // 3), 0)
+            self.verticalScrollBar().setValue(self.document().findBlockByNumber(top).firstLineNumber())
 
     def _tint(self) -> None:
         selections = []

@@ -86,7 +86,10 @@ class FindingsPane(PagePane):
             listed = [finding_text(each) for each in findings[:_MOST_FINDINGS]]
             more = f"cltrace check lists all {len(findings):,}. " * (len(findings) > _MOST_FINDINGS)
             missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)
-            left = section("Not reached", *(tag("p", with_links(each)) for each in missed))
+            left = section(
+                "Not reached",
+                *(tag("p", with_links(each[:1].upper() + each[1:], self.session.trace)) for each in missed),
+            )
             return joined(
                 [
                     *(listed or [tag("p", tag("b", "No findings."))]),

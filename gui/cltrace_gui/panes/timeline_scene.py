@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
@@ -15,12 +16,13 @@ from cltrace.text import printable
 from cltrace_gui import theme
 from cltrace_gui.models.call_text import bar_text
 from cltrace_gui.models.colours import ON_BARS
-from cltrace_gui.models.lanes import Bar, Dots, Lane, Lanes, Span, Times, bars, ticks
+from cltrace_gui.models.lanes import Bar, Dots, Lane, Lanes, Span, Times, bars, ticks, without_slivers
 
 _MARGIN = 6
 _MARK_PITCH = 9  # pixels that each mark has to itself
 _MOST_ARROWS = 32
 _SMALLEST_ERROR = -9  # as a power of ten
+_WORD_END = re.compile("(?<=[a-z])[A-Z]| ")
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -198,6 +200,8 @@ class Scene:
         painter.drawImage(QRect(self.gutter, top, self.width, height), strip)
         beside = lane.kind == "queue" and np.count_nonzero(np.diff(shown)) < self.width // 8
         runs = bars(shown, 1 if beside else self._labelled)
+        if beside:
+            runs = without_slivers(runs, lambda bar: kinds[bar.left] == 0)
         # The free pixels before each bar, and after the last. Launches have the first pick of them.
         gaps = [
             [left, right]
@@ -225,9 +229,19 @@ class Scene:
             before[1] = left - self._labelled // 2
         elif not inside:
             after[0] += width
-        self.labels.append(self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - 5))
+        self.labels.append(self._shortened(text, width - 5, lane, bar.item))
         painter.setPen(ON_BARS if inside else theme.current.text)
         painter.drawText(self.gutter + left + 3, top, width - 3, self._lane_height - 4, _MIDDLE, self.labels[-1])
+
+    def _shortened(self, text: str, width: int, lane: Lane, item: int) -> str:
+        """A call's name loses whole words, since `Create` reads better than `Crea…`. The user's own names are cut."""
+        if self._metrics.horizontalAdvance(text) > width and lane.kind != "region":
+            launch = self.lanes.trace.calls[item].category == "launch"
+            ends = [] if launch else [each.start() for each in _WORD_END.finditer(text[:60])]
+            for end in reversed(ends):
+                if self._metrics.horizontalAdvance(text[:end]) <= width:
+                    return text[:end]
+        return self._metrics.elidedText(text, Qt.TextElideMode.ElideRight, width)
 
     def _label(self, lane: Lane, item: int) -> str:
         trace = self.lanes.trace
@@ -269,7 +283,7 @@ class Scene:
         for time, size, diverges in zip(
             errors.times[places].tolist(), errors.sizes[places].tolist(), wrong, strict=True
         ):
-            share = min(max(1 - math.log10(size) / _SMALLEST_ERROR, 0.1), 1) if size > 0 else 0
+            share = min(max(1 - math.log10(size) / _SMALLEST_ERROR, 0.1), 1) if size > 0 else diverges
             height, x = max(round(share * room), 2), round(self.x(time))
             painter.fillRect(
                 x - 1, floor - height, 3, height, colours.bad if diverges else colours.accent if size else colours.dim
