@@ -7,6 +7,7 @@ from cltrace.compare import Outcome, Tolerance, compare
 from cltrace.compare.report import report, table
 from cltrace.opencl.roles import Role
 from cltrace_replay.edits import Edits
+from cltrace_replay.engine.builder import without_complex_doubles
 from cltrace_replay.job import replay
 from support.running import OCLGRIND, POCL
 
@@ -234,3 +235,12 @@ def test_an_empty_allocation_from_a_pool_replays(recorded, script, replayed):
         cl.enqueue_svm_memfill(queue, some, np.int32(1), 64).wait()
     """)
     assert replayed(recorded(program, device=POCL)).verdict == "match"
+
+
+def test_a_reduction_of_integers_needs_no_complex_doubles(recorded, script, replayed, opened):
+    """The test drivers all have fp64, so the change that a device without it gets is made as an edit."""
+    path = recorded(script("import pyopencl.array as cla; cla.sum(cla.to_device(queue, np.arange(99))).get()"))
+    programs = opened(path).programs
+    sources = {each.id: without_complex_doubles(each.source.encode()).decode() for each in programs}
+    assert any("CDOUBLE" in each.source for each in programs) and "CDOUBLE" not in "".join(sources.values())
+    assert replayed(path, edits=Edits(sources=sources), tolerance=Tolerance(exact=True)).verdict == "match"

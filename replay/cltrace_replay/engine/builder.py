@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int32
@@ -17,6 +18,12 @@ from cltrace_replay.engine.target import Target
 
 _BUILD_LOG = 0x1183
 _OCLGRIND = "-DPYOPENCL_USING_OCLGRIND"  # pyopencl adds it by itself, for that platform alone
+_COMPLEX_DOUBLES = re.compile(rb"^[ \t]*#[ \t]*define[ \t]+PYOPENCL_DEFINE_CDOUBLE[ \t]*$", re.MULTILINE)
+
+
+def without_complex_doubles(source: bytes) -> bytes:
+    """pyopencl declares them in every reduction and list builder, used or not, if the device has doubles."""
+    return _COMPLEX_DOUBLES.sub(b"", source)
 
 
 class Builder:
@@ -63,7 +70,12 @@ class Builder:
             options += ["-I."] * bool(made.files) + [_OCLGRIND] * (target.device.platform == "Oclgrind")
             options.append(edits.extra_options)
         preamble = f"{edits.preamble}\n#line 1\n".encode() if edits.preamble else b""
-        return preamble + made.source, " ".join(options).strip().encode()
+        source = made.source if "cl_khr_fp64" in target.device.extensions else without_complex_doubles(made.source)
+        if source != made.source:
+            target.adapted(
+                "pyopencl's complex doubles were left undeclared, as it leaves them on a device without fp64"
+            )
+        return preamble + source, " ".join(options).strip().encode()
 
     def _build(self, build: Build) -> tuple[int, int]:
         program, driver = build.program, self._driver
