@@ -7,29 +7,11 @@ from PySide6.QtWidgets import QAbstractItemView, QLabel, QTextBrowser, QWidget
 
 from cltrace.store import frames
 from cltrace.store.writer import TraceWriter
-from support.forging import Forgery, frames_of
+from support.forging import frames_of
+from support.strings import with_every_string
 
 MARKUP = '<a href="evil">&amp;<img src=x><s>X</s></a>'
 TABS = "Buffers", "Findings", "History", "Table", "Hex", "Plot", "Image", "Source", "Overview", "Devices", "Buffer"
-
-
-def marked_up(path, output):
-    forgery = Forgery(path)
-    for _, _, facts in forgery.items("objects"):
-        for holder in facts, facts.get("properties"), facts.get("platform"):
-            for key in "name", "label", "kernel_name", "options", "vendor", "driver_version":
-                if isinstance(holder, dict) and key in holder:
-                    holder[key] = MARKUP
-        for parameter in facts.get("parameters", ()):
-            parameter[0] = MARKUP
-        if "logs" in facts:
-            facts["logs"] = [[device, MARKUP] for device, _ in facts["logs"]]
-    for _, stack in forgery.items("stacks"):
-        for frame in stack:
-            frame[0], frame[2], frame[5] = MARKUP, MARKUP, [MARKUP] * len(frame[5])
-    forgery.records[-1].update(threads=[[0, MARKUP]], regions=[[MARKUP, 0, 99]], gaps=[[5, MARKUP, MARKUP]])
-    forgery.records[-1].setdefault("header", []).append({"ended": {"exit": 1, "traceback": MARKUP}})
-    return forgery.write(output)
 
 
 def rich_texts(user):
@@ -50,8 +32,8 @@ def rich_texts(user):
 
 
 def test_markup_stays_text_everywhere(user, recorded, tmp_path):
-    one = marked_up(recorded("cases/late_arguments.py", quirk="late-args"), tmp_path / "<s>a.cltrace")
-    space = user.open(one, marked_up(recorded("cases/late_arguments.py"), tmp_path / "b.cltrace"))
+    one = with_every_string(MARKUP, recorded("cases/late_arguments.py", quirk="late-args"), tmp_path / "<s>a.cltrace")
+    space = user.open(one, with_every_string(MARKUP, recorded("cases/late_arguments.py"), tmp_path / "b.cltrace"))
     assert f"kernel {MARKUP}, argument {MARKUP}" in user.headline
     assert MARKUP in [row[2] for row in user.rows()] and MARKUP in space.details.page.toPlainText()
     for name in TABS:

@@ -1,10 +1,13 @@
 """The Python API, on a stored trace that every later cltrace must go on reading. Never record it again."""
 
+import re
+import sys
+
 import numpy as np
 import pytest
 
 import cltrace
-from support.running import cli_json
+from support.running import PROGRAMS, cli_json, run
 from support.stored import VERSION_1
 
 RAMP = np.arange(64)
@@ -67,3 +70,10 @@ def test_contents_are_there_at_any_call(trace):
 def test_what_is_not_there_is_an_error(trace, ask, words):
     with pytest.raises(cltrace.NotRecordedError, match=words):
         ask(trace)
+
+
+def test_the_examples_in_the_manual_run(tmp_path):
+    examples = re.findall("```python\n(.*?)```", (PROGRAMS.parents[1] / "docs/api.md").read_text(), re.DOTALL)
+    (tmp_path / "examples.py").write_text("".join(examples))
+    done = run(sys.executable, "examples.py", cwd=tmp_path)
+    assert done.returncode == 0 and (tmp_path / "scale.json").exists(), done.stderr
