@@ -72,7 +72,12 @@ class LaunchJudge:
     def _judge(self, output: Output, one: State, other: State, before: tuple[State, State]) -> Difference:
         """Only what the launch changed on either side."""
         tolerance, dtype = self._court.tolerance, output.dtype
-        difference = judge_states(one, other, dtype, tolerance, references=before, before=before, steps=output.steps)
+        if arena := self._court.arena(self._call, output):
+            difference = arena.judge(self._call, (one, other), before, dtype, tolerance)
+        else:
+            difference = judge_states(
+                one, other, dtype, tolerance, references=before, before=before, steps=output.steps
+            )
         if (
             difference.count
             and tolerance == Tolerance()
@@ -188,7 +193,7 @@ class LaunchJudge:
     ) -> Ruling:
         """Wrong, unless the kernel's result is not fixed by its inputs."""
         kernel = self._call.kernel
-        atomic = bool(kernel and races.uses_atomics(kernel))
+        atomic = bool(kernel and races.order_may_show(kernel, output.snapshots[0].slot))
         if atomic:
             if races.is_permutation(difference, *states, self._court.tolerance):
                 remark = "it uses atomics, and gives the same values in another order"

@@ -21,6 +21,13 @@ from cltrace.opencl.roles import Role
 _NEIGHBOURS = 128
 _LONGEST_SORT = 64 << 20
 _ATOMIC = re.compile(r"atom(ic)?_(add|sub|inc|dec|xchg|cmpxchg|min|max|and|or|xor|fetch_|exchange|compare_)")
+# A whole statement, so its result is dropped. Programs give their own atomics, for floats, such names too.
+_ACCUMULATION = re.compile(
+    r"([;{})]|\belse\s)\s*(?i:atom(?:ic)?_?(?:fetch_)?(?:add|sub|inc|dec|min|max|and|or|xor))\w*"
+    r"\s*\((?:\s*\([\w\s]{1,80}\*\s*\))?[\s&(]*(\w+)"
+)
+_ACCUMULATES = "accumulates_into_"
+_CAST = re.compile(r"(?:[^\w\s]|return)\s*\([\w ]+\)$")
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)$", re.MULTILINE)
 _TOKEN = re.compile(r"\w+\s*\(|[{};]")
 
@@ -70,12 +77,28 @@ def _changed(call: Call, access: Access) -> bool:
 
 
 def uses_atomics(kernel: Kernel) -> bool:
+    return any(_ATOMIC.match(each) or each.startswith(_ACCUMULATES) for each in _called_by(kernel))
+
+
+def order_may_show(kernel: Kernel, slot: int) -> bool:
+    """Whether atomics can decide where values land in this argument. In a histogram's bins they can't."""
+    called = _called_by(kernel)
+    return _ACCUMULATES + kernel.parameter_name(slot) not in called and any(map(_ATOMIC.match, called))
+
+
+def _called_by(kernel: Kernel) -> set[str]:
     texts = [each.source or "" for each in (kernel.program, *kernel.program.inputs)]
-    return _reaches_atomics("\n".join([*(kernel.build.includes.values() if kernel.build else ()), *texts]), kernel.name)
+    return _reached("\n".join([*(kernel.build.includes.values() if kernel.build else ()), *texts]), kernel.name)
+
+
+def _mark_accumulation(found: re.Match[str]) -> str:
+    """`atomic_inc(&bins[i]);` becomes a call that names its target. After a cast, its result is in use."""
+    before = found.string[max(found.start() - 60, 0) : found.start() + 1]
+    return found[0] if _CAST.search(before) else f"{found[1]} {_ACCUMULATES}{found[2]}("
 
 
 @lru_cache(maxsize=16)
-def _reaches_atomics(source: str, name: str) -> bool:
+def _reached(source: str, name: str) -> set[str]:
     """Follows the functions and macros that the kernel calls. A kernel that a macro defines may use any."""
     text = without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
     callees: dict[str, set[str]] = {}
@@ -83,7 +106,7 @@ def _reaches_atomics(source: str, name: str) -> bool:
         callees.setdefault(macro, set()).update(re.findall(r"\w+", body))
     depth = 0
     heads: set[str] = set()
-    for token in _TOKEN.findall(_MACRO.sub("", text)):
+    for token in _TOKEN.findall(_ACCUMULATION.sub(_mark_accumulation, _MACRO.sub("", text))):
         depth = max(depth + (token == "{") - (token == "}"), 0)
         word = token[:-1].strip()
         if word and depth:
@@ -97,7 +120,7 @@ def _reaches_atomics(source: str, name: str) -> bool:
     while new:
         reached |= new
         new = {callee for each in new for callee in callees.get(each, ())} - reached
-    return any(_ATOMIC.match(each) for each in reached)
+    return reached
 
 
 def is_permutation(difference: Difference, a: State, b: State, tolerance: Tolerance) -> bool:

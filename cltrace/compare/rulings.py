@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.compare.arenas import Arena
 from cltrace.compare.elements import Difference
 from cltrace.compare.pattern import describe_pattern
 from cltrace.compare.reruns import Rerunner
@@ -100,6 +101,16 @@ class Court:
     rerunner: Rerunner | None
     shared_host: bool  # a replay sends the recording's host data, whatever it received
     origins: dict[int, Origin | None] = field(default_factory=dict)  # by allocation in the first trace; 0 is the host
+    _arenas: dict[int, Arena] = field(default_factory=dict)
+
+    def arena(self, launch: Call, output: Output) -> Arena | None:
+        """For an argument that the kernel takes as bytes, and in which the host keeps several types."""
+        memory, declared = output.memory, launch.kernel.dtype(output.snapshots[0].slot) if launch.kernel else None
+        if not memory or memory.kind == "image" or (declared is not None and declared.itemsize > 1):
+            return None
+        if memory.id not in self._arenas:
+            self._arenas[memory.id] = Arena(launch.trace, memory)
+        return self._arenas[memory.id] if self._arenas[memory.id].mixed else None
 
     def origin(self, memory: Memory | None) -> Origin | None:
         return self.origins.get(memory.extent.root if memory else 0)

@@ -100,6 +100,54 @@ apart(other, (64,), None, z, w)
 queue.finish(), other.finish()
 """
 
+BINS = """
+program = cl.Program(ctx, '''
+void atomicAddFloat(volatile __global float *sum, float term) {
+    for (int seen = 0, old; (old = atomic_cmpxchg((__global int *)sum, seen, as_int(as_float(seen) + term))) != seen;)
+        seen = old;
+}
+__kernel void bin(__global int *counts, __global float *sums, __global int *list, __global int *length) {
+    int i = get_global_id(0), place = ((int)sqrt(i + 0.5f) + SHIFT) % 8;
+    if (i < 64) atomic_inc(&counts[place]);
+    atomicAddFloat(sums + place, i);
+    list[(int)atomic_inc(length)] = i ^ SHIFT;
+}
+__kernel void bin_locally(__global int *counts) {
+    __local int tile[8];
+    int i = get_local_id(0);
+    if (i < 8) tile[i] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_add(tile + ((int)sqrt(i + 0.5f) + SHIFT) % 8, 1);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (i < 8) counts[i] = tile[i];
+}
+''').build(["-DSHIFT=0"])
+buffers = [cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.zeros(size, np.int32)) for size in (8, 8, 64, 1, 8)]
+program.bin(queue, (64,), (64,), *buffers[:4])
+program.bin_locally(queue, (64,), (64,), buffers[4]).wait()
+"""
+
+ARENA = """
+import sys
+program = cl.Program(ctx, '''
+#ifndef STEP
+#define STEP 1
+#endif
+#ifndef GAIN
+#define GAIN 1.5f
+#endif
+__kernel void advance(__global char *arena) {
+    ((__global int *)arena)[get_global_id(0)] += STEP;
+    ((__global float *)(arena + 256))[get_global_id(0)] *= GAIN;
+}
+''').build()
+arena = cl.Buffer(ctx, 0, 512)
+parts = [(0, np.arange(64, dtype=np.int32)), (256, np.linspace(1, 2, 64, dtype=np.float32))]
+for offset, part in parts[:: int(sys.argv[1])]:
+    cl.enqueue_copy(queue, arena, part, dst_offset=offset)
+program.advance(queue, (64,), None, arena).wait()
+"""
+
 PROBES = """
 import sys
 intensity = cl.ImageFormat(cl.channel_order.INTENSITY, cl.channel_type.FLOAT)
@@ -155,6 +203,23 @@ def test_another_order_is_excused_only_by_atomics(recorded, script, replayed, op
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DORDER=5"}))
     append, plain = result.a.launches
     assert (result.outcome(append), result.first.call) == (Outcome.NONDETERMINISTIC, plain)
+
+
+def test_bins_in_another_order_are_wrong_whatever_atomics_filled_them(recorded, script, replayed, opened):
+    path = recorded(script(BINS))
+    result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DSHIFT=1"}), past_first=True)
+    found = [(each.call.kernel.name, each.arg) for each in result.divergences]
+    assert found == [("bin", "counts"), ("bin_locally", "counts")]
+    assert "Argument sums differs too" in result.first.notes[-1]
+    assert result.counts.nondeterministic == 1  # the list
+
+
+@pytest.mark.parametrize("order", ["1", "-1"])
+def test_each_part_of_an_arena_has_its_own_type(recorded, script, replayed, order):
+    path = recorded(script(ARENA), order)
+    assert replayed(path, edits=Edits(extra_options="-DGAIN=1.5000002f")).counts.rounding == 1
+    first = replayed(path, edits=Edits(extra_options="-DGAIN=1.5000002f -DSTEP=2")).first
+    assert (first.difference.dtype, first.offset, first.count) == ("int32", 0, 64)
 
 
 def test_a_residual_may_keep_its_inputs_rounding_and_a_small_result_may_not(recorded, script, replayed):
