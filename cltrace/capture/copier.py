@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from cltrace.capture import messages, stations
 from cltrace.capture.hashing import SEGMENT, TEST_DIGEST, Job
 from cltrace.capture.native import EXECUTION_STATUS, PROFILING_END, PROFILING_START, Driver, DriverError, Event
-from cltrace.capture.objects import Command, Memory
-from cltrace.capture.spool import BAD_HASH, BLOCK_SIZE, Spool, canary_words
+from cltrace.capture.objects import Command, Memory, Repeated
+from cltrace.capture.spool import BAD_HASH, BLOCK_SIZE, Spool, aligned, canary_words
 from cltrace.capture.stations import Lane, Station
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import CHUNK_SIZE
 
 Row = tuple[int, int, int, int, int, int]  # index, role, slot, memory, offset, size
-_LARGE, _HASH_AFTER = 1 << 20, 64 << 20
+LARGE, _HASH_AFTER = 1 << 20, 64 << 20
 
 
 class NoRoomError(Exception):
@@ -75,7 +75,7 @@ class Copier:
             self._blocks[for_device], self._used[for_device] = 0, BLOCK_SIZE
             self._blocks[for_device], self._used[for_device] = self._free_block(for_device), 0
         position = self._blocks[for_device] + self._used[for_device]
-        self._used[for_device] += length + 63 & ~63
+        self._used[for_device] += aligned(length)
         return position
 
     def _free_block(self, for_device: bool) -> int:
@@ -116,7 +116,7 @@ class Copier:
     def from_device(self, row: Row, lane: Lane, memory: Memory, buffer: int, waits: Sequence[Event]) -> list[Event]:
         """Enqueues the copies of a range of `buffer`, and returns those that end them."""
         offset, size, start, events = row[4], row[5], 0, []
-        if size >= _LARGE and size == memory.size and lane.in_order and self._can_hash(lane, size):
+        if size >= LARGE and size == memory.size and lane.in_order and self._can_hash(lane, size):
             while size - start >= CHUNK_SIZE:
                 length = min(SEGMENT, size - start) // CHUNK_SIZE * CHUNK_SIZE
                 event = self._hash(row, start, length, lane, memory, buffer, waits)
@@ -125,27 +125,30 @@ class Copier:
                 start, events = start + length, [event]
         while start < size:
             length = min(BLOCK_SIZE, size - start)
-            position = self._reserve(length, True)
-            target, landing = self._mark(lane.station, position, length, True)
+            position, target, landing = self.marked_room(lane.station, length, canary_words(0, length))
             event = self._driver.enqueue(
                 "EnqueueReadBuffer", waits, lane.handle, buffer, False, offset + start, length, target
             )
-            lane.pending.append((event, landing))
+            # In this order, a Ctrl-C between the two can't make the collector take a later piece too soon.
             self._send((messages.PIECE, row, start, position, length, lane.id, landing is None))
+            lane.pending.append((event, landing))
             events.append(event)
             start += length
         return events[-1:] if lane.in_order else events
 
-    def _mark(self, station: Station, position: int, length: int, for_device: bool) -> tuple[int, Any]:
-        """Where the driver should put a piece, and the move that then brings it into the spool."""
+    def marked_room(
+        self, station: Station, length: int, canaries: Sequence[int], for_device: bool = True
+    ) -> tuple[int, int, Any]:
+        """A position in the spool, where the driver should put its bytes, and the move that then brings them there."""
+        position = self._reserve(length, for_device)
         spool, block = self._spool, self._blocks[for_device]
         twin = None if station.is_cpu else station.twin(block)
         words, at = (twin[1], position - block) if twin else (spool.words, position)
-        for word in canary_words(at, length):
-            words[word] = spool.canary
+        for word in canaries:
+            words[(at >> 3) + word] = spool.canary
         if twin:
-            return twin[0] + at, (spool.address + position, twin[0] + at, length)
-        return spool.address + position, None
+            return position, twin[0] + at, (spool.address + position, twin[0] + at, length)
+        return position, spool.address + position, None
 
     def _can_hash(self, lane: Lane, size: int) -> bool:
         station = lane.station
@@ -196,6 +199,12 @@ class Copier:
             if status > 0:
                 break
             kind = type(item)
+            if kind is Repeated:
+                kind, event, item.event, item.tails = Command, item.event, None, ()
+                status = status_of(event, EXECUTION_STATUS)
+                pieces += item.pieces
+                if item.landing:
+                    memmove(*item.landing)
             if kind is Command:
                 times = 0, 0
                 if lane.timed and not status:
@@ -254,8 +263,7 @@ class Copier:
                 else:
                     runs.append([chunk * CHUNK_SIZE, CHUNK_SIZE])
         for offset, length in runs:
-            position = self._reserve(length, False)
-            target, landing = self._mark(station, position, length, False)
+            position, target, landing = self.marked_room(station, length, canary_words(0, length), False)
             self._driver.enqueue("EnqueueReadBuffer", (), station.queue, job.staging, True, offset, length, target)
             if landing:
                 memmove(*landing)

@@ -103,7 +103,6 @@ class Capture:
     def after(self, command: Command, lane: Lane, event: Event, touched: Touched, keep: bool) -> list[int] | None:
         """Pictures what the command may write. Unless it keeps all, returns the memory that it did picture."""
         lane.pending.append((event, command))
-        self.unflushed = True
         seen: list[int] | None = None if keep else []
         tails = []
         for memory, access in touched:
@@ -123,10 +122,14 @@ class Capture:
         if tails:
             command.tails = tails[-1:] if lane.in_order else tails
             lane.pending.append((tails[-1], command.tails))
+        self.enqueued()
+        return seen
+
+    def enqueued(self) -> None:
+        self.unflushed = True
         self._until_harvest -= 1
         if not self._until_harvest:
             self.poll()
-        return seen
 
     def _picture(
         self, index: int, role: int, slot: int, lane: Lane, memory: Memory, at: int, size: int, waits: Sequence[Event]

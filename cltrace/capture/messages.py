@@ -22,5 +22,12 @@ RECORD = 8
 END = 9
 # in a replay: a change that keeps the meaning
 ADAPTED = 10
+# index, end, position, lane, lands straight in the spool: a repeat returned, with a piece for each of its buffers
+# from that position on, or with none if it is 0
+LAUNCHED = 11
+# number, thread, stack, a launch's args up to the kernel's own, those, slots: what the repeats with this number share
+REPEATS = 12
+# number, index, start, the kernel's arguments: a CALL, in short
+REPEAT = 13
 
 HOST_LANE = 0  # pieces that are in the spool already

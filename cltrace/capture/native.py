@@ -89,6 +89,10 @@ class Driver:
         setattr(self, name, function)
         return function
 
+    def untyped(self, name: str) -> Any:
+        """Twice as quick to call, but every pointer and size must be a ctypes object."""
+        return self._library[f"cl{name}"]
+
     def check(self, name: str, *args: Any) -> None:
         status = getattr(self, name)(*args)
         if status:

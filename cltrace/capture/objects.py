@@ -30,6 +30,7 @@ class Memory:
         self.views = 0  # how many were made over it, less those that a replay has released
         if parent:
             parent.views += 1
+        self.released = False
         self._window = 0
         # These count on the root.
         self.state = FRESH
@@ -52,7 +53,7 @@ class Memory:
         """Releases what the snapshots made for it."""
         for handle in filter(None, (self._window, *self.hash_tables.values())):
             driver.ReleaseMemObject(handle)
-        self._window, self.hash_tables = 0, {}
+        self._window, self.hash_tables, self.released = 0, {}, True
 
 
 class Command:
@@ -65,3 +66,13 @@ class Command:
         self.queue = queue
         self.tails: list[Event] | tuple[()] = ()
         self.over = False  # as far as the program knows
+
+
+class Repeated(Command):
+    """A launch that is reported when its snapshots are, and their move from pinned memory if they need one."""
+
+    __slots__ = ("event", "landing", "pieces")
+
+    def __init__(self, index: int, queue: int, event: Event, tails: list[Event], pieces: int, landing: Any) -> None:
+        self.index, self.queue, self.tails, self.over = index, queue, tails, False
+        self.event, self.pieces, self.landing = event, pieces, landing

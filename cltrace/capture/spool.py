@@ -34,6 +34,11 @@ class CollectorGoneError(Exception):
     """Nobody reads the spool any more."""
 
 
+def aligned(length: int) -> int:
+    """The room that a piece takes in a block."""
+    return length + 63 & ~63
+
+
 def canary_words(position: int, length: int) -> list[int]:
     """The words of a piece that are marked before a copy, so that one which did not happen is seen."""
     last = (position + length >> 3) - 1

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from cltrace.capture import messages, spool
 from cltrace.capture.copier import Row
 from cltrace.collect.inlet import Inlet
 from cltrace.collect.pieces import Pieces
+from cltrace.collect.repeats import Repeats
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, LAUNCH, Access, launch_accesses
 from cltrace.opencl.geometry import Extent, extent_of
 from cltrace.opencl.roles import Role
+from cltrace.store.tables import row_packer
 from cltrace.store.writer import TraceWriter
 
 _FUNCTIONS = list(FUNCTIONS.values())
@@ -21,6 +24,7 @@ _LAUNCH, _SET_ARG, _SET_POINTER = (
 )
 _MEMORY_KINDS = ("buffer", "image", "svm", "pipe")
 _AFTER = int(Role.AFTER)
+_USE = row_packer("uses")
 
 
 class Assembler:
@@ -28,6 +32,7 @@ class Assembler:
 
     def __init__(self, inlet: Inlet, writer: TraceWriter, pieces: Pieces) -> None:
         self.inlet, self.writer, self.pieces = inlet, writer, pieces
+        inlet.when_unused = writer.let_go
         self.ending: Mapping[str, Any] | None = None
         self.calls = 0
         self.last_index = -1
@@ -38,22 +43,28 @@ class Assembler:
         self._unnamed: set[int] = set()
         self._last_done: dict[int, int] = {}
         self._open: dict[int, list[Access]] = {}
+        self._repeats: dict[int, Repeats] = {}
+        self._unwritten: list[Repeats] = []
+        self._accesses_of = lru_cache(maxsize=1024)(self._first_launch_with)
         self._lanes: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
         self._handlers: Sequence[Any] = (
             *(self._call, self._return, self._piece, self._done, inlet.retire),
             *(self._chunks, self._hashed, pieces.lose, self._record, self._end, self.adaptations.append),
+            *(self._launched, self._define_repeats, self._repeat),
         )
 
     def step(self) -> bool:
         """Deals with a batch of messages. False if there was none."""
         if not self.inlet.has_more:
             return False
-        handlers, flush_if_full = self._handlers, self.writer.flush_if_full
+        handlers = self._handlers
         for message in self.inlet.messages():
             handlers[message[0]](*message[1:])
-            if message[0] >= messages.HASHED:
-                flush_if_full()
-        flush_if_full()
+            if messages.HASHED <= message[0] <= messages.RECORD and self.writer.is_full:
+                self._write_repeats()
+                self.writer.flush()
+        self._write_repeats()
+        self.writer.flush_if_full()
         self.inlet.words[spool.FULL] = self.pieces.full
         return True
 
@@ -81,10 +92,8 @@ class Assembler:
                 value = values[slot]
                 setter = _SET_POINTER if type(value) is tuple and value[0] == "svm" else _SET_ARG
                 writer.add_call(at, setter, thread, stack, start, 0, kernel, (kernel, slot, value))
-                writer.rows["returns"].extend((at, 0, start))
-            accesses = launch_accesses(values, self._extents.__getitem__)
-            if self._unnamed:
-                self._name_after_parameters(kernel, accesses)
+                writer.add_return(at, 0, start)
+            accesses = self._accesses_of(kernel, *[each if type(each) is tuple else None for each in values])
         else:
             named = dict(zip(function.params, args, strict=True))
             queue, kernel = named.get("command_queue", 0), 0 if function.subject is None else args[function.subject]
@@ -93,22 +102,51 @@ class Assembler:
         if accesses:
             self._open[index] = accesses
             for access in accesses:
-                writer.rows["uses"].extend((index, access.memory, access.writes))
+                writer.rows["uses"].frombytes(_USE(index, access.memory, access.writes))
 
-    def _name_after_parameters(self, kernel: int, accesses: list[Access]) -> None:
-        parameters = self._parameters.get(kernel, ())
+    def _define_repeats(self, number: int, thread: int, stack: int, shared: Any, values: Any, slots: Any) -> None:
+        self._repeats[number] = Repeats(
+            thread, stack, shared, slots, launch_accesses(values, self._extents.__getitem__)
+        )
+
+    def _repeat(self, number: int, index: int, start: int, values: Any) -> None:
+        repeats = self._repeats[number]
+        if not repeats.waiting:
+            self._unwritten.append(repeats)
+        repeats.waiting.append((index, start, values))
+        self._open[index], self.last_index = repeats.accesses, index
+
+    def _write_repeats(self) -> None:
+        while self._unwritten:
+            repeats = self._unwritten.pop()
+            self.calls += len(repeats.waiting) * (1 + len(repeats.slots))
+            repeats.write(self.writer)
+
+    def _first_launch_with(self, kernel: int, *values: Any) -> list[Access]:
+        """Memory that has no name takes its parameter's."""
+        accesses, parameters = launch_accesses(values, self._extents.__getitem__), self._parameters.get(kernel, ())
         for access in accesses:
             if access.memory in self._unnamed and access.slot < len(parameters):
                 self._unnamed.remove(access.memory)
                 self.writer.add_object(access.memory, None, {"name": parameters[access.slot][0]})
+        return accesses
 
     def _return(self, index: int, status: int, end: int, seen: Sequence[int] | None) -> None:
-        self.writer.rows["returns"].extend((index, status, end))
+        self.writer.add_return(index, status, end)
         accesses = self._open.pop(index, ())
         if seen is not None:
             for row in self._written(index, accesses):
                 if row[3] not in seen:
                     self.writer.add_snapshot(*row, ())
+
+    def _launched(self, index: int, end: int, position: int, lane: int, direct: bool) -> None:
+        self.writer.add_return(index, 0, end)
+        for memory, box, _, _, slot in self._open.pop(index):
+            if not position:
+                self.writer.add_snapshot(index, _AFTER, slot, memory, 0, box.width, ())
+                continue
+            self._piece((index, _AFTER, slot, memory, 0, box.width), 0, position, box.width, lane, direct)
+            position += spool.aligned(box.width)
 
     def _written(self, index: int, accesses: Sequence[Access]) -> list[Row]:
         return [

@@ -5,19 +5,26 @@ from __future__ import annotations
 import marshal
 import mmap
 import os
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cltrace.capture import locks, spool
 from cltrace.capture.spool import BLOCK_SIZE, BLOCKS, LENGTH, RING, RING_SIZE
+from cltrace.opencl.roles import CHUNK_SIZE
 
 _BATCH = 1 << 16
 
+Later = Callable[[Callable[[], None]], None]
+
 
 class Inlet:
+    """`when_unused(action)` does that once the bytes that were taken from the spool so far are not needed."""
+
+    when_unused: Later
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self.pid = int(path.stem.rpartition("-")[2])
@@ -30,7 +37,8 @@ class Inlet:
         with suppress(OSError):  # Windows keeps the name of an open file
             path.unlink()
         self._unread = bytearray()
-        self._pieces: Counter[int] = Counter()
+        self._consumed = 0
+        self._pieces = [0] * (spool.HOST_BLOCKS + spool.DEVICE_BLOCKS)
         self._retired: set[int] = set()
 
     @property
@@ -39,11 +47,11 @@ class Inlet:
 
     @property
     def has_more(self) -> bool:
-        return self.words[spool.CONSUMED] < self.words[spool.WRITTEN]
+        return self._consumed < self.words[spool.WRITTEN]
 
     def messages(self) -> Iterator[Any]:
         """A batch of those that are waiting."""
-        consumed, unread = self.words[spool.CONSUMED], self._unread
+        consumed, unread = self._consumed, self._unread
         skip = consumed % RING_SIZE
         count = min(self.words[spool.WRITTEN] - consumed, RING_SIZE - skip, _BATCH)
         unread += self.bytes[RING + skip : RING + skip + count]
@@ -52,12 +60,16 @@ class Inlet:
             yield marshal.loads(unread[at + 4 : end])
             at = end
         del unread[:at]
-        self.words[spool.CONSUMED] = consumed + count
+        self._consumed += count
+        self.when_unused(partial(self.words.__setitem__, spool.CONSUMED, self._consumed))
 
     def was_copied(self, position: int, length: int) -> bool:
         words, canary = self.words, self.words[spool.CANARY]
-        # Under four bytes, real data would too often look like the mark.
-        return length < 4 or canary not in [words[word] for word in spool.canary_words(position, length)]
+        if length < 4:  # real data would too often look like the mark
+            return True
+        if 8 <= length <= CHUNK_SIZE:
+            return words[position >> 3] != canary != words[(position + length >> 3) - 1]
+        return canary not in map(words.__getitem__, spool.canary_words(position, length))
 
     def hold(self, position: int) -> None:
         self._pieces[(position - BLOCKS) // BLOCK_SIZE] += 1
@@ -73,7 +85,7 @@ class Inlet:
         self._retired.add(block)
         if not self._pieces[block]:
             self._retired.remove(block)
-            self.bytes[spool.BUSY + block] = 0
+            self.when_unused(partial(self.bytes.__setitem__, spool.BUSY + block, 0))
 
     def close(self) -> None:
         self.words[spool.STOPPED] = 1

@@ -26,24 +26,24 @@ class Pieces:
         self._lost: set[Row] = set()
         self.full = False
 
-    def chunks_of(self, data: memoryview) -> list[int] | None:
-        writer, numbers = self._writer, []
-        for at in range(0, len(data), CHUNK_SIZE):
-            chunk = data[at : at + CHUNK_SIZE]
-            digest = xxhash.xxh3_128_digest(chunk)
-            if digest in self._lender:
-                numbers.append(writer.borrow(digest, len(chunk)))
-            elif self._cap is None or writer.size_with_waiting + len(chunk) <= self._cap:
-                numbers.append(writer.store_chunk(chunk, digest))
-            else:
-                self.full = True
-                break
-        writer.let_go()
-        return None if self.full else numbers
+    def _store(self, chunk: memoryview) -> int:
+        digest = xxhash.xxh3_128_digest(chunk)
+        if digest in self._lender:
+            return self._writer.borrow(digest, len(chunk))
+        if self.full or (self._cap and self._writer.size_with_waiting + len(chunk) > self._cap):
+            self.full = True
+            return -1
+        return self._writer.store_chunk(chunk, digest)
+
+    def chunks_of(self, data: memoryview) -> list[int]:
+        """The data must stay as it is until the writer lets go of it."""
+        if len(data) <= CHUNK_SIZE:
+            return [self._store(data)] if data else []
+        return [self._store(data[at : at + CHUNK_SIZE]) for at in range(0, len(data), CHUNK_SIZE)]
 
     def add_data(self, row: Row, start: int, data: memoryview) -> None:
-        numbers = None if self.full else self.chunks_of(data)
-        if numbers is None:
+        numbers = [] if self.full else self.chunks_of(data)
+        if self.full:
             self.lose(row, None)
         elif len(data) == row[5]:
             self._writer.add_snapshot(*row, numbers)

@@ -144,6 +144,13 @@ class Calls:
             raise malformed("a call on two kernels")
         return args
 
+    def unchecked_args(self, start: int, stop: int) -> tuple[Any, ...]:
+        """Those of the calls at these positions, as stored. Raises LookupError unless they lie in one batch."""
+        batch = bisect_right(self._records.args_from, start)
+        if batch != bisect_right(self._records.args_from, stop - 1):
+            raise LookupError
+        return tuple(map(self._batch(batch - 1).__getitem__, self._args_row[start:stop].tolist()))
+
     def _unpack_batch(self, batch: int) -> tuple[Any, ...]:
         rows: tuple[Any, ...] = shapes.checked(frames.unpack(self._records.args[batch]), tuple, "arguments")
         return rows

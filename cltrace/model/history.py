@@ -191,8 +191,9 @@ class History:
         marks = np.column_stack([table.digests[rows].view(np.int64), table.placed[1][rows], table.size[rows]])
         changed = np.append(True, (marks[1:] != marks[:-1]).any(axis=1))[: len(rows)]
         changed |= np.append(False, table.role[rows[:-1]] == Role.INITIAL)[: len(rows)]
-        indices: Column = table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
-        return indices[np.diff(indices, prepend=-1) != 0]
+        indices = table.index[rows[changed & (table.role[rows] != Role.INITIAL) & (table.count[rows] > 0)]]
+        versions: Column = indices[np.diff(indices, prepend=-1) != 0]
+        return versions
 
     def changes(
         self, memory: Memory, offset: int, size: int, tick: Callable[[], None] = lambda: None

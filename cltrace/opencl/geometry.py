@@ -99,7 +99,9 @@ def extent_of(identity: int, kind: str, facts: Mapping[str, Any], parent: Extent
     """Sub-buffers, and images or buffers made over other memory, lie in their parent's allocation."""
     root, origin = (parent.root, parent.origin + facts.get("origin", 0)) if parent else (identity, 0)
     if kind != "image":
-        return Extent(root, origin, facts["size"])
+        # NVIDIA's driver makes a sub-buffer that reaches past its parent. Only the part inside is followed.
+        end = parent.origin + parent.size if parent else facts["size"]
+        return Extent(root, min(origin, end), max(min(facts["size"], end - origin), 0))
     region = image_region(facts)
     box = host_pixels(facts, region, facts["image_row_pitch"] if parent else 0, 0)
     return Extent(root, origin, box.span, box.width // max(region[0], 1), box.row_pitch, box.slice_pitch)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,9 +57,13 @@ def frame_head(frame: Frame) -> bytes:
     return fields + xxhash.xxh3_64_intdigest(fields, frame.at).to_bytes(8, "little")
 
 
+def packer() -> Callable[[Any], bytes]:
+    """For one thread. Making it costs more than packing a call's arguments."""
+    return msgpack.Packer(unicode_errors="backslashreplace").pack  # type: ignore[no-any-return]
+
+
 def pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, unicode_errors="backslashreplace")
-    return packed
+    return packer()(value)
 
 
 def unpack(packed: bytes) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,18 @@ COLUMNS = {
     "references": ("chunk",),
     "chunks": ("frame", "offset", "size"),
 }
+_IN_ORDER = "calls", "returns", "uses"
+
+
+def row_packer(name: str) -> Callable[..., bytes]:
+    """An array takes a row's bytes several times as quickly as its numbers."""
+    return Struct(f"{len(COLUMNS[name])}q").pack
 
 
 def encode(name: str, rows: array[int]) -> dict[str, bytes]:
     matrix = np.frombuffer(rows, np.int64).reshape(-1, len(COLUMNS[name]))
+    if name in _IN_ORDER:
+        matrix = matrix[matrix[:, 0].argsort(kind="stable")]
     steps = np.diff(matrix, axis=0, prepend=0).astype("<i8", copy=False)
     return {column: steps[:, place].tobytes() for place, column in enumerate(COLUMNS[name])}
 

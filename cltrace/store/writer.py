@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
 import zstandard
 
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS
 from cltrace.opencl.roles import CHUNK_SIZE
 from cltrace.store import frames, tables
+from cltrace.store.appender import Appender, Blob
 from cltrace.store.frames import Frame, pack
 
 HASH_NAME = "xxh3-128"
@@ -22,8 +24,7 @@ _BATCH_CALLS = 1 << 14
 _BATCH_BYTES = 4 << 20
 _DATA_FRAME = 1 << 20
 _SAMPLE = 4096
-
-Blob = bytes | memoryview
+_CALL, _RETURN, _SNAPSHOT, _CHUNK = map(tables.row_packer, ("calls", "returns", "snapshots", "chunks"))
 
 
 class TraceWriter:
@@ -31,8 +32,7 @@ class TraceWriter:
 
     def __init__(self, path: Path, header: Mapping[str, Any]) -> None:
         self.path = path
-        self._file = path.open("wb", buffering=0)
-        self.size = 0
+        self._file = Appender(path)
         self._record_frames: list[int] = []
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._numbers: dict[bytes, int] = {}
@@ -43,14 +43,18 @@ class TraceWriter:
         self._args_size = 0
         self._lists: defaultdict[str, list[Any]] = defaultdict(list)
         self.rows = {name: array("q") for name in tables.COLUMNS}
-        self._write(frames.PREAMBLE.pack(frames.MAGIC, frames.MAJOR, frames.MINOR))
+        self._pack = frames.packer()
+        self._add_call, self._add_return, self._add_snapshot, self._add_chunk = (
+            self.rows[name].frombytes for name in ("calls", "returns", "snapshots", "chunks")
+        )
+        self._file.append([frames.PREAMBLE.pack(frames.MAGIC, frames.MAJOR, frames.MINOR)])
         functions = [(function.name, function.params) for function in FUNCTIONS.values()]
         self.add("header", {**header, "chunk_size": CHUNK_SIZE, "hash": HASH_NAME, "functions": functions})
         self.flush()
 
     def add(self, name: str, record: Any) -> None:
         """One more of `header`, `objects`, `stacks`, `threads`, `gaps`, `notes` or `regions`."""
-        packed = pack(record)
+        packed = self._pack(record)
         self._lists[name].append(packed)
         self._args_size += len(packed) + 64
 
@@ -69,12 +73,28 @@ class TraceWriter:
         kernel: int,
         args: Any,
     ) -> None:
-        packed = pack(args)
-        row = self._args.get(packed)
-        if row is None:
-            row = self._args[packed] = len(self._args)
-            self._args_size += len(packed)
-        self.rows["calls"].extend((index, function, thread, stack, start, queue, kernel, row))
+        self._add_call(_CALL(index, function, thread, stack, start, queue, kernel, *self.args_rows((args,))))
+
+    def args_rows(self, arguments: Iterable[Any]) -> list[int]:
+        """For the column `args` of calls that are added before the next flush."""
+        rows, known = [], self._args
+        for packed in map(self._pack, arguments):
+            row = known.get(packed)
+            if row is None:
+                row = known[packed] = len(known)
+                self._args_size += len(packed)
+            rows.append(row)
+        return rows
+
+    def add_rows(self, name: str, index: tables.Column, *columns: Any) -> None:
+        """A column may be one value for all. A flush puts calls in order."""
+        matrix = np.empty((len(index), 1 + len(columns)), np.int64)
+        for place, column in enumerate((index, *columns)):
+            matrix[:, place] = column
+        self.rows[name].frombytes(matrix.tobytes())
+
+    def add_return(self, index: int, status: int, end: int) -> None:
+        self._add_return(_RETURN(index, status, end))
 
     def add_named_call(
         self, index: int, name: str, args: Mapping[str, Any], thread: int = 0, stack: int = 0, start: int = 0
@@ -88,8 +108,12 @@ class TraceWriter:
         self, index: int, role: int, slot: int, memory: int, offset: int, size: int, chunks: Sequence[int]
     ) -> None:
         """With no chunks, says that the bytes are not known."""
-        self.rows["snapshots"].extend((index, role, slot, memory, offset, size, len(chunks)))
+        self._add_snapshot(_SNAPSHOT(index, role, slot, memory, offset, size, len(chunks)))
         self.rows["references"].extend(chunks)
+
+    @property
+    def size(self) -> int:
+        return self._file.size
 
     @property
     def size_with_waiting(self) -> int:
@@ -105,11 +129,12 @@ class TraceWriter:
         for at in range(0, len(view), CHUNK_SIZE):
             chunk = view[at : at + CHUNK_SIZE]
             numbers.append(self.store_chunk(chunk, xxhash.xxh3_128_digest(chunk)))
-        self.let_go()
+        self.let_go(lambda: None)
+        self._file.wait()
         return numbers
 
     def store_chunk(self, chunk: Blob, digest: bytes) -> int:
-        """The chunk's memory must stay as it is until `let_go`."""
+        """The chunk's memory must stay as it is until `let_go` says otherwise."""
         number = self._numbers.get(digest)
         if number is None:
             number = self._numbers[digest] = len(self._numbers)
@@ -120,12 +145,13 @@ class TraceWriter:
                 self._write_data()
         return number
 
-    def let_go(self) -> None:
-        """Copies the chunks that are still waiting for a frame, so that their memory can be reused."""
+    def let_go(self, then: Callable[[], None]) -> None:
+        """Calls back, perhaps from another thread, once the memory of the chunks given so far may change."""
         for place in reversed(range(len(self._waiting))):
             if type(self._waiting[place]) is bytes:
                 break
             self._waiting[place] = bytes(self._waiting[place])
+        self._file.then(then)
 
     def borrow(self, digest: bytes, size: int) -> int:
         """Names a chunk without storing it."""
@@ -134,15 +160,19 @@ class TraceWriter:
             self._write_data()
             number = self._numbers[digest] = len(self._numbers)
             self._hashes.append(digest)
-            self.rows["chunks"].extend((BORROWED, 0, size))
+            self._add_chunk(_CHUNK(BORROWED, 0, size))
         return number
 
-    def flush_if_full(self) -> None:
+    @property
+    def is_full(self) -> bool:
         rows = self.rows
-        if (
+        return (
             len(rows["calls"]) >= _BATCH_CALLS * len(tables.COLUMNS["calls"])
             or self._args_size + 8 * (len(rows["references"]) + len(rows["snapshots"])) >= _BATCH_BYTES
-        ):
+        )
+
+    def flush_if_full(self) -> None:
+        if self.is_full:
             self.flush()
 
     def flush(self) -> None:
@@ -153,8 +183,11 @@ class TraceWriter:
             records["args"] = _array_of(self._args)
         if self._hashes:
             records["hashes"] = b"".join(self._hashes)
-        if not records:
-            return
+        if records:
+            self._write_records(records)
+        self._file.wait()
+
+    def _write_records(self, records: Mapping[str, Any]) -> None:
         for pending in (self._lists, self._args, self._hashes):
             pending.clear()
         for rows in self.rows.values():
@@ -170,7 +203,8 @@ class TraceWriter:
         try:
             self.flush()
             at = self._write_frame(frames.INDEX, [pack({"frames": self._record_frames})])
-            self._write(frames.TRAILER.pack(at, frames.TRAILER_MAGIC))
+            self._file.append([frames.TRAILER.pack(at, frames.TRAILER_MAGIC)])
+            self._file.wait()
         finally:
             self.abandon()
 
@@ -183,14 +217,15 @@ class TraceWriter:
         if not chunks:
             return
         self._waiting, self._waiting_size = [], 0
-        plain = b"".join([frames.BIN_PREFIX.pack(0xC6, size), *chunks])
+        parts = [frames.BIN_PREFIX.pack(0xC6, size), *chunks]
         if self._compresses(chunks):
+            plain = b"".join(parts)
             at = self._write_frame(frames.DATA, [self._compressor.compress(plain)], len(plain))
         else:
-            at = self._write_frame(frames.DATA, [plain])
+            at = self._write_frame(frames.DATA, parts)
         offset = 0
         for chunk in chunks:
-            self.rows["chunks"].extend((at, offset, len(chunk)))
+            self._add_chunk(_CHUNK(at, offset, len(chunk)))
             offset += len(chunk)
 
     def _compresses(self, chunks: Sequence[Blob]) -> bool:
@@ -199,23 +234,15 @@ class TraceWriter:
         sample = b"".join(chunk[len(chunk) // 2 :][: _SAMPLE // len(picked)] for chunk in picked)
         return len(sample) < _SAMPLE // 2 or len(self._compressor.compress(sample)) < 0.7 * len(sample)
 
-    def _write_frame(self, kind: bytes, parts: Sequence[bytes], plain: int | None = None) -> int:
+    def _write_frame(self, kind: bytes, parts: Sequence[Blob], plain: int | None = None) -> int:
         checksum = xxhash.xxh3_64()
         for part in parts:
             checksum.update(part)
         stored = sum(map(len, parts))
         flags = frames.REQUIRED | (0 if plain is None else frames.ZSTD)
         frame = Frame(self.size, kind, flags, stored, plain or stored, checksum.intdigest())
-        for part in (frames.frame_head(frame), *parts):
-            self._write(part)
+        self._file.append([frames.frame_head(frame), *parts])
         return frame.at
-
-    def _write(self, data: bytes) -> None:
-        view = memoryview(data)
-        while view:
-            written = self._file.write(view)
-            self.size += written
-            view = view[written:]
 
 
 def _array_of(packed: Iterable[bytes]) -> bytes:

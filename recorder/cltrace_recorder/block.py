@@ -28,12 +28,14 @@ def record(
     launches: range | None = None,
     max_size: int | None = None,
     limits: Mapping[str, Any] | None = None,
+    device_times: bool = True,
 ) -> Iterator[Path]:
     """Writes the OpenCL calls of the block, from every thread, to `path`. Objects made earlier are adopted.
 
     Inside another recording, the block is a region of that one.
     """
-    choices = Choices(snapshots, [kernels] if isinstance(kernels, str) else kernels, launches, max_size, limits or {})
+    globs = [kernels] if isinstance(kernels, str) else kernels
+    choices = Choices(snapshots, globs, launches, max_size, limits or {}, device_times)
     output = Path(path)
     import_module("pyopencl")
     if PROCESS.settings:

@@ -33,6 +33,7 @@ class Choices:
     launches: range | None = None  # counted from 0
     max_size: int | None = None  # bytes
     limits: Mapping[str, Any] = field(default_factory=dict)  # the most that the program is told, by property
+    device_times: bool = True
 
     def __post_init__(self) -> None:
         if self.snapshots not in ("all", "none"):
@@ -55,4 +56,5 @@ class Choices:
             "launches": self.launches and [self.launches.start, self.launches.stop],
             "max_size": self.max_size,
             "limits": dict(self.limits),
+            "device_times": self.device_times,
         }

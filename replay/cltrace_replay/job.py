@@ -89,7 +89,7 @@ def replay(
                 if output
                 else Path(folder, f"{a.path.stem}-replay.cltrace")
             )
-            plan = Plan(a.path.absolute(), str(target.position), within, edits, allow_binaries)
+            plan = Plan(a.path.absolute(), str(target.position), within, edits, allow_binaries, timed=bool(output))
             last = int(a.calls.indices[-1]) if len(a.calls) else 0
             while True:
                 recording = Recording(a, target, plan, path, stands_alone=bool(output))

@@ -16,4 +16,5 @@ class Plan:
     within: range | None
     edits: Edits
     allow_binaries: bool
+    timed: bool  # device times cost about 10 µs a launch on a GPU
     deaths: Mapping[int, str] = field(default_factory=dict)  # calls that ended an earlier pass, and how

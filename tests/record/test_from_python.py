@@ -50,7 +50,7 @@ def test_fill(queue, value):
 
 
 def test_blocks_adopt_what_was_made_before_them(script, tmp_path):
-    done = run(sys.executable, script(BLOCKS), cwd=tmp_path)
+    done = run(sys.executable, script(BLOCKS), cwd=tmp_path, env={"PYTHONWARNINGS": "ignore:Non-empty"})
     assert (done.stdout, done.stderr) == ("111 113 0\n", "")
     first = cltrace.replay(tmp_path / "first.cltrace")
     assert (first.verdict, first.counts.not_compared, first.a.gaps) == ("match", 0, [])

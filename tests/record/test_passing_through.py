@@ -47,7 +47,7 @@ def test_traceback_and_warnings_are_the_programs_own(script, tmp_path):
             pass
         with queue:
             pass
-        queue.finish()
+        queue.flush()
         cl.Buffer(ctx, 0, 0)
     """)
     env = {"PYTHONWARNINGS": "default"}

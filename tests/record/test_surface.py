@@ -91,3 +91,13 @@ def test_buffers_are_named_after_variables_and_keep_their_arrays(surface):
         assert trace.contents("total").shape == (16, 15)
     with cltrace.open(surface("views")[0]) as trace:
         assert [each.facts["name"] for each in trace.buffers[:3]] == ["whole", "low", "middle"]
+
+
+def test_host_array_that_is_too_short_is_a_gap(script, tmp_path):
+    program = script("""
+        rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+        cl.create_image(ctx, mf.COPY_HOST_PTR, rgba, (2, 2, 2), hostbuf=np.ones(64, np.float32)[:16])
+    """)
+    record(tmp_path / "a.cltrace", program)
+    with cltrace.open(tmp_path / "a.cltrace") as trace:
+        assert [gap.kind for gap in trace.gaps] == ["lost-snapshot"]

@@ -41,6 +41,7 @@ def command(
         Path | None,
         typer.Option(metavar="DEVICES.json", help="Report limits that fit these devices.", readable=False),
     ] = None,
+    device_times: Annotated[bool, typer.Option(help="Turn on profiling, which slows a GPU's short launches.")] = True,
 ) -> None:
     """Run a command, and write a trace of each process that uses pyopencl."""
     from cltrace.capture.spool_paths import new_prefix
@@ -52,7 +53,7 @@ def command(
     for name, _, value in (each.partition("=") for each in limit or ()):
         limits[name.strip().lower().removeprefix("cl_device_")] = parse_size(value, f"--limit {name}=")
     cap = None if max_size is None else parse_size(max_size, "--max-size")
-    choices = Choices(snapshots, kernel or (), parse_range(launches, "--launches"), cap, limits)
+    choices = Choices(snapshots, kernel or (), parse_range(launches, "--launches"), cap, limits, device_times)
     path = output or default_name(words)
     check_writable(path, replace=output is not None)
     prefix = new_prefix()

@@ -30,7 +30,9 @@ def header(settings: Mapping[str, Any]) -> dict[str, Any]:
         "numpy": sys.modules["numpy"].__version__,
         "environment": sorted(each for each in os.environ.items() if each[0].startswith(_OPENCL_VARIABLES)),
     }
-    chosen = {name: settings[name] for name in ("snapshots", "kernels", "launches", "max_size", "limits")}
+    chosen = {
+        name: settings[name] for name in ("snapshots", "kernels", "launches", "max_size", "limits", "device_times")
+    }
     return {"program": program, "recorder": {"version": cltrace.__version__, **chosen}}
 
 

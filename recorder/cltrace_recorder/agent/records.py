@@ -27,8 +27,10 @@ class Kernel:
         self.values: list[Any] = [UNKNOWN_VALUE] * count
         self.unrecorded: list[int] = []  # slots that were set for a launch which is about to follow
         self.scalar_types: dict[tuple[int, Any], str | None] = {}
+        self.objects: tuple[Any, ...] | None = None  # the values that are no scalars; None once one has changed
         self.touched: Touched = ()
         self.lent: Touched = ()  # the part that is USE_HOST_PTR memory
+        self.all_live = False  # whether that is all the memory among its values
         self.touched_as_of = -1  # the count of releases; -1 once an argument has changed
         self.chosen: bool | None = None  # by --kernel
         self.handed_out = False  # native code may launch it

@@ -17,6 +17,7 @@ from cltrace.capture import messages
 from cltrace.capture.engine import Capture, Touched
 from cltrace.capture.native import Driver, Event
 from cltrace.capture.objects import Command
+from cltrace.capture.repeats import Repeat, Repeats
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace_recorder.agent import identity
@@ -39,6 +40,7 @@ class Session:
         self.objects = Registry(self)
         self.next_index = self.launches = 0
         self.commands: dict[int, Command] = {}  # by their events' handles
+        self.repeats = Repeats(self.capture)
         self.unset: set[int] = set()  # the indices of user events
         self.open_maps: dict[int, list[Any]] = {}  # of SVM, by address
         self._epoch = perf_counter_ns()
@@ -109,15 +111,18 @@ class Session:
             gc.disable()
             self._collecting = collecting
 
+    def thread(self) -> int:
+        try:
+            number: int = self._threads.number
+        except AttributeError:
+            number = self._threads.number = self._thread_count
+            self._thread_count += 1
+            self.record("threads", (number, threading.current_thread().name))
+        return number
+
     def begin(self, call: Invocation, name: str, args: Sequence[Any], slots: Sequence[int] = ()) -> int:
         """Records a call before it is made, since making it may end the process."""
-        try:
-            thread = self._threads.number
-        except AttributeError:
-            thread = self._threads.number = self._thread_count
-            self._thread_count += 1
-            self.record("threads", (thread, threading.current_thread().name))
-        stack = self.stacks.number(call.frame)
+        thread, stack = self.thread(), self.stacks.number(call.frame)
         index = self.next_index + len(slots)
         self.next_index = index + 1
         start = perf_counter_ns() - self._epoch
@@ -214,6 +219,16 @@ class Session:
             self._pumping = True
             _thread.start_new_thread(self._pump, ())
         return command
+
+    def repeat(self, call: Invocation, repeat: Repeat, values: Sequence[Any], settings: int) -> None:
+        """Makes and records a launch like an earlier one, after so many settings of its arguments."""
+        index = self.next_index + settings
+        self.next_index = index + 1
+        self.send((messages.REPEAT, repeat.number, index, perf_counter_ns() - self._epoch, values))
+        if call.run(repeat.lane.warns):
+            self.commands[call.result.int_ptr] = repeat.launched(index, call.result, perf_counter_ns() - self._epoch)
+        else:
+            self.end(call, index)
 
     def _own_event(self, result: Any) -> Event:
         """A NannyEvent waits when it is dropped, so holding the program's would change the program."""

@@ -26,6 +26,7 @@ from cltrace.store.frames import DamagedError
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.commands import Commands
 from cltrace_replay.engine.host_calls import HostCalls
+from cltrace_replay.engine.loops import Loops
 from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.queues import Queues
 from cltrace_replay.engine.restorer import Restorer
@@ -45,7 +46,7 @@ class Player:
         capture.copier.stored = trace.chunks.numbers
         self._restorer = Restorer(trace, capture)
         self._stage = self._restorer.stage = Stage(target, trace, plan.edits, self._restorer.first_contents)
-        self._queues = Queues(self._stage, capture)
+        self._queues = Queues(self._stage, capture, plan.timed)
         self._commands = Commands(self._stage, capture, self._restorer, InnerPointers(trace))
         self._host_calls = HostCalls(self._stage, self._queues, capture, self._commands)
         self._deferred: list[tuple[float, int, Callable[[], int]]] = []
@@ -64,20 +65,40 @@ class Player:
         limits = facts.kernel_limits(self._target.driver, kernel.handle, self._target.handle)
         self._capture.add_object(kernel.recorded.id, None, {"limits": [(each, limits) for each in self._devices]})
 
-    def _chosen(self) -> Iterator[Call]:
-        calls, within = self._trace.calls, self._plan.within
-        if not within:
-            return iter(calls)
+    def _now(self) -> int:
+        return perf_counter_ns() - self._epoch
+
+    def _in_turn(self) -> None:
+        calls, plan, position = self._trace.calls, self._plan, 0
+        special = self._restorer.calls_with_unseen_writes
+        loops = Loops(self._trace, self._stage, self._queues, self._capture, special, self._now)
+        has_svm = any(each.kind == "svm" for each in self._trace.buffers)
+        if has_svm or self._edits_launches or plan.edits.serialise or plan.deaths:
+            loops.launch_after.clear()
+        while position < len(calls):
+            first, last = position, loops.launch_after.get(position)
+            position = first + 1 if last is None else last + 1
+            if last is not None and not self._deferred and loops.repeat(first, last):
+                continue
+            made = [self._step(call) for call in calls[first:position]]
+            if last is not None and all(made):
+                loops.learn(first, last)
+            elif calls[first].name in ("clReleaseKernel", "clReleaseCommandQueue"):
+                loops.forget()
+
+    def _chosen(self, within: range) -> Iterator[Call]:
+        calls = self._trace.calls
         inside = (calls.indices >= within.start) & (calls.indices < within.stop)
         kernels = map(self._trace.objects.kernel, np.setdiff1d(calls.kernel[inside], [0]).tolist())
         builds = [kernel.build.created for kernel in kernels if kernel.build and kernel.build.created is not None]
         return calls.where(inside | np.isin(calls.indices, builds))
 
     def play(self) -> None:
-        for call in self._chosen():
-            if self._deferred:
-                self._resume(call.host_time[0])
-            self._step(call)
+        if self._plan.within:
+            for call in self._chosen(self._plan.within):
+                self._step(call)
+        else:
+            self._in_turn()
         if self._capture.copier.open_gates:
             self._resume(1 << 63)
         else:
@@ -88,7 +109,10 @@ class Player:
         self._capture.drain(_STUCK_SECONDS if self._capture.copier.open_gates else math.inf)
         self._capture.learned()
 
-    def _step(self, call: Call) -> None:
+    def _step(self, call: Call) -> bool:
+        """True if the call was made, and succeeded."""
+        if self._deferred:
+            self._resume(call.host_time[0])
         self._restorer.call = call
         args = self._plan.edits.launch_args(call) if self._edits_launches and call.category == "launch" else call.args
         calls, send = self._trace.calls, self._capture.send
@@ -97,7 +121,7 @@ class Player:
         if call.category == "uncovered":
             number, values = FUNCTION_NUMBERS[UNCOVERED], (call.name,)
         where = calls.thread.item(call.position), calls.stack.item(call.position)
-        send((messages.CALL, call.index, number, *where, perf_counter_ns() - self._epoch, values, ()))
+        send((messages.CALL, call.index, number, *where, self._now(), values, ()))
         seen: list[int] | None = None
         try:
             self._check_repeatable(call)
@@ -108,7 +132,8 @@ class Player:
             self._capture.record("notes", (call.index, {"skipped": str(reason)}))
             status, seen = 0, self._stand_in(call) if call.category != "uncovered" and call.function.is_command else []
         if status is not None:
-            send((messages.RETURN, call.index, status, perf_counter_ns() - self._epoch, seen))
+            send((messages.RETURN, call.index, status, self._now(), seen))
+        return status == 0 and seen is None
 
     def _check_repeatable(self, call: Call) -> None:
         if self._plan.deaths:
@@ -139,7 +164,7 @@ class Player:
         """Makes the waits that had returned by this time of the recording."""
         for entry in [each for each in self._deferred if each[0] <= now]:
             self._deferred.remove(entry)
-            self._capture.send((messages.RETURN, entry[1], entry[2](), perf_counter_ns() - self._epoch, None))
+            self._capture.send((messages.RETURN, entry[1], entry[2](), self._now(), None))
 
     def _host_call(self, call: Call) -> int | None:
         if call.category != "wait":

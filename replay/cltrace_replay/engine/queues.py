@@ -11,6 +11,7 @@ from cltrace.capture.engine import Capture
 from cltrace.capture.native import COMPLETE, EXECUTION_STATUS, Event
 from cltrace.capture.objects import Command
 from cltrace.capture.stations import Lane
+from cltrace.opencl.constants import QueueFlag
 from cltrace_replay.engine.stage import Stage
 
 _PUMP_SECONDS = 0.02
@@ -18,8 +19,9 @@ _KEPT_EVENTS = 4096
 
 
 class Queues:
-    def __init__(self, stage: Stage, capture: Capture) -> None:
+    def __init__(self, stage: Stage, capture: Capture, timed: bool) -> None:
         self._stage, self._driver, self._capture = stage, stage.driver, capture
+        self._profiling = QueueFlag.PROFILING_ENABLE.value * timed
         self.lanes: dict[int, Lane] = {}
         self.events: dict[int, tuple[Event, Command]] = {}  # by index
         self.unset: set[int] = set()  # user events
@@ -46,7 +48,7 @@ class Queues:
     def lane(self, identity: int) -> Lane:
         if identity not in self.lanes:
             with self._stage.making(identity) as facts:
-                handle, properties = self._stage.new_queue(facts["context"], facts["properties"])
+                handle, properties = self._stage.new_queue(facts["context"], facts["properties"] | self._profiling)
                 where = self._stage.context(facts["context"]), self._stage.target.handle
                 self.lanes[identity] = self._capture.copier.open_lane(identity, handle, *where, properties)
         return self.lanes[identity]

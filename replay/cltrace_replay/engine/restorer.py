@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -37,6 +37,10 @@ class Restorer:
             self._unseen.setdefault(snapshot.call, []).append(snapshot)
         self._started: set[int] = set()  # allocations that got recorded bytes, which the capture has yet to learn
         self._unfilled: dict[int, Bytes] = {}  # SVM allocations
+
+    @property
+    def calls_with_unseen_writes(self) -> Iterable[int]:
+        return self._unseen.keys()
 
     def repeat(self, snapshot: Snapshot, role: Role | None = None) -> None:
         """Puts one of the recording's snapshots into the replay's trace, by its hashes."""

@@ -29,6 +29,11 @@ class Kernel:
         self.recorded, self.handle = recorded, handle
         self.values: dict[int, Any] = {}  # by slot: its value in the trace, and the Memory that this then meant
 
+    def takes_a_handle_as_bytes(self, values: Sequence[Any]) -> bool:
+        return any(
+            type(raw) is bytes and _takes_handle(self.recorded.parameter(slot)) for slot, raw in enumerate(values)
+        )
+
 
 class Stage:
     """The first failure to make an object raises DriverError. Whatever needs it later raises Unreplayable."""
@@ -75,7 +80,6 @@ class Stage:
         if properties & _UNORDERED & ~self.target.has("queue_properties"):
             self.target.adapted("out-of-order queues were run in order, since the device has none")
             properties &= ~_UNORDERED
-        properties |= int(QueueFlag.PROFILING_ENABLE)
         return self.driver.make("CreateCommandQueue", self.context(context), self.target.handle, properties), properties
 
     def new_sampler(self, facts: Mapping[str, Any]) -> int:

@@ -71,7 +71,7 @@ class Storage:
             address = parent.address + facts.get("origin", 0)
             memory.handle = self._driver.make("CreateBuffer", context, flags | Mem.USE_HOST_PTR, memory.size, address)
         else:
-            region = sizes((facts.get("origin", 0), memory.size))
+            region = sizes((facts.get("origin", 0), facts["size"]))
             memory.handle = self._driver.make("CreateSubBuffer", parent.handle, flags, _REGION, region)
         return memory
 

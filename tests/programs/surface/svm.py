@@ -1,5 +1,7 @@
 """Shared virtual memory: offsets, copies, maps, a buffer over it, and pools."""
 
+import ctypes
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
@@ -19,8 +21,8 @@ with tail.map_rw(queue) as view:
     same(view, model[1024:])
     view[1] = model[1025] = 77
 window = cl.Buffer(ctx, mf.USE_HOST_PTR, hostbuf=shared)
-add(queue, (8,), None, window, None, np.int32(8))
-model[:8] = 8
+cl.Kernel(add.program, "add")(queue, (8,), None, window, window, np.int32(8))
+model[:8] += 8
 raw, back = cl.SVMAllocation(ctx, 4096, 0, cl.svm_mem_flags.READ_WRITE), np.empty(1024, np.int32)
 cl.enqueue_copy(queue, raw, tail)
 cl.enqueue_copy(queue, back, raw, is_blocking=False).wait()
@@ -36,3 +38,5 @@ for step in range(3):
 total.base_data.bind_to_queue(second)
 same((total.with_queue(second) * 2).get(), (ramp(64) + 3) * 2)
 total.base_data.unbind_from_queue()
+# A pool that is dropped enqueues its frees, and PoCL 3.0 can crash on those at exit.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))

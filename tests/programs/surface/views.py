@@ -34,4 +34,5 @@ with cl.enqueue_map_buffer(queue, borrower, cl.map_flags.READ, 0, 1024, np.int32
     same(lent, 4)
 expect("borrower", borrower, lent)
 cl.enqueue_migrate_mem_objects(queue, [whole]).wait()
-whole.release()
+for each in middle, low, whole:
+    each.release()

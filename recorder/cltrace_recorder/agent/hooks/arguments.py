@@ -48,7 +48,7 @@ def _pointer(session: Session, kernel: Kernel, svm: Any) -> Any:
 def _anything(session: Session, kernel: Kernel, value: Any) -> Any:
     binding, objects = session.driver.binding, session.objects
     if isinstance(value, binding.MemoryObjectHolder):
-        return "memory", objects.memory(value).id
+        return "memory", objects.record_of(value, "memory").id
     if value is None:
         return None
     if isinstance(value, binding.SVMPointer):
@@ -92,7 +92,7 @@ def _store(session: Session, kernel: Kernel, flat: Sequence[Any], encode: Encode
         value = encode(session, kernel, flat[at + 1]) if encode else _packed(flat[at + 1], flat[at + 2])
         if value != values[slot]:
             if type(value) is not bytes or type(values[slot]) is not bytes:
-                kernel.touched_as_of = -1
+                kernel.touched_as_of, kernel.objects = -1, None
             values[slot] = value
         if (
             type(value) is bytes
@@ -139,7 +139,7 @@ def _hook(encode: Encoder | None, flatten: Callable[..., Sequence[Any]] | None =
             if session:
                 with session.lock:
                     try:
-                        kernel = session.objects.kernel(self)
+                        kernel = session.objects.record_of(self, "kernel")
                         _store(session, kernel, flatten(*args, **kwargs) if flatten else args[0], encode)
                     except Exception as error:
                         return session.fail(error)

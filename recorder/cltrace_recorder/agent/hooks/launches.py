@@ -18,13 +18,18 @@ from cltrace_recorder.agent.records import UNKNOWN_VALUE, Kernel
 from cltrace_recorder.agent.session import Session
 
 
+def _is_memory(value: Any) -> bool:
+    return type(value) is tuple and value[0] in ("memory", "svm")
+
+
 def _find_memory(session: Session, kernel: Kernel) -> None:
     """A kernel does not keep its arguments alive, and one that is gone must not be read."""
     memories = session.objects.memories
-    live = [each if type(each) is tuple and each[1:2] and each[1] in memories else None for each in kernel.values]
+    live = [each if _is_memory(each) and each[1] in memories else None for each in kernel.values]
     accesses = launch_accesses(live, lambda memory: memories[memory].extent)
     kernel.touched = [(memories[access.memory], access) for access in accesses]
     kernel.lent = [each for each in kernel.touched if each[0].address and each[0].root.kind == "buffer"]
+    kernel.all_live = len(accesses) == len({each[1] for each in kernel.values if _is_memory(each)})
     kernel.touched_as_of = session.objects.releases
     if kernel.adopted and UNKNOWN_VALUE in kernel.values:
         kernel.adopted = False
@@ -60,7 +65,23 @@ def launch(
     g_times_l: bool = False,
     allow_empty_ndrange: bool = False,
 ) -> None:
-    record, grid = session.objects.kernel(kernel), sizes(global_work_size)
+    record, lane = session.objects.record_of(kernel, "kernel"), session.objects.record_of(queue, "queue")
+    keep, key, slots = _is_chosen(session, record), None, record.unrecorded
+    if not wait_for:
+        if record.objects is None:
+            record.objects = tuple([each if type(each) is tuple else None for each in record.values])
+        where = session.thread(), session.stacks.number(call.frame)
+        given = global_work_size, local_work_size, global_work_offset, g_times_l
+        key = record, record.objects, lane, given, keep, where, *slots
+        try:
+            repeat = session.repeats.get(key)
+        except TypeError:  # sizes in a list or an array
+            key = repeat = None
+        if repeat and repeat.holds():
+            record.unrecorded = []
+            session.launches += 1
+            return session.repeat(call, repeat, record.values, len(slots))
+    grid = sizes(global_work_size)
     group = None if local_work_size is None else sizes(local_work_size)
     offset = None if global_work_offset is None else sizes(global_work_offset)
     if g_times_l and group:
@@ -74,11 +95,13 @@ def launch(
         return
     if record.touched_as_of != session.objects.releases:
         _find_memory(session, record)
-    keep, slots, record.unrecorded = _is_chosen(session, record), record.unrecorded, []
+    record.unrecorded = []
     session.launches += 1
     first = partial(_picture_lent, session, record) if keep and record.lent else None
     args = record.id, offset, grid, group, record.values
-    session.enqueue(call, LAUNCH, queue, args, wait_for, False, first, (record.touched, keep, slots))
+    command = session.enqueue(call, LAUNCH, queue, args, wait_for, False, first, (record.touched, keep, slots))
+    if command and key and record.all_live:
+        session.repeats.learn(key, lane, record.touched, keep, *where, (lane.id, *args[:-1]), record.values, slots)
 
 
 HOOKS = {"enqueue_nd_range_kernel": launch}

@@ -102,8 +102,8 @@ def queue(session: Session, call: Invocation, self: Any, context: Any, device: A
     chosen = objects.devices([device]) if device else list(objects.adoption.devices("Context", owner.handle).values())
     listed = _pairs(properties) if isinstance(properties, (list, tuple)) else None
     flags = size(properties or 0) if listed is None else listed.get(QUEUE_PROPERTIES, 0)
-    secretly = not flags & (_PROFILING | QueueFlag.ON_DEVICE)
-    if secretly:  # device times need it
+    secretly = session.settings["device_times"] and not flags & (_PROFILING | QueueFlag.ON_DEVICE)
+    if secretly:
         timed = flags | _PROFILING
         pairs = {**(listed or {}), QUEUE_PROPERTIES: timed}.items()
         call.replace(3, "properties", timed if listed is None else [each for pair in pairs for each in pair])

@@ -1,0 +1,57 @@
+"""Appends to a file from a thread of its own, so that hashing goes on while the system copies."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+Blob = bytes | memoryview
+_MAX_QUEUED, _MAX_PARTS = 32, 256
+
+
+class Appender:
+    """A failure to write is raised by a later call, and nothing is written after it."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb", buffering=0)
+        self._thread = ThreadPoolExecutor(1)
+        self._queued: deque[Future[None]] = deque()
+        self._failed = False
+        self.size = 0
+
+    def append(self, parts: Sequence[Blob]) -> None:
+        """Their memory must stay as it is until they are written."""
+        self.size += sum(map(len, parts))
+        self._queued.append(self._thread.submit(self._write, parts))
+        self.wait(_MAX_QUEUED)
+
+    def then(self, action: Callable[[], None]) -> None:
+        """Does it once all that has been appended is written."""
+        self.wait(_MAX_QUEUED)
+        if self._queued:
+            self._queued.append(self._thread.submit(action))
+        else:
+            action()
+
+    def wait(self, queued: int = 0) -> None:
+        while self._queued and (len(self._queued) > queued or self._queued[0].done()):
+            self._queued.popleft().result()
+
+    def _write(self, parts: Sequence[Blob]) -> None:
+        if self._failed:
+            return
+        self._failed = True
+        gathers = hasattr(os, "writev") and len(parts) <= _MAX_PARTS
+        written = os.writev(self._file.fileno(), parts) if gathers else 0
+        if written < sum(map(len, parts)):
+            rest = memoryview(b"".join(parts))[written:]
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        self._failed = False
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._file.close()
