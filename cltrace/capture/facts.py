@@ -12,6 +12,7 @@ from cltrace.opencl.constants import ImageType, Mem
 
 _VENDOR_EXTENSIONS = {"NV": "cl_nv_", "AMD": "cl_amd_", "INTEL": "cl_intel_", "QCOM": "cl_qcom_", "ARM": "cl_arm_"}
 _NOT_PROPERTIES = ("PLATFORM", "PARENT_DEVICE", "REFERENCE_COUNT", "GLOBAL_FREE_MEMORY_AMD")
+_NARROW = {"device_enqueue_capabilities"}  # PoCL 3.0 fills only half of the answer
 _ADDRESS_SPACES = {0x119B: "global", 0x119C: "local", 0x119D: "constant", 0x119E: "private"}
 _ACCESS = {0x11A0: "read_only", 0x11A1: "write_only", 0x11A2: "read_write"}
 _LIMITS = {
@@ -49,6 +50,8 @@ def device_facts(driver: Driver, device: Any) -> dict[str, Any]:
             # Drivers refuse what their version lacks, and pyopencl what it can't convert.
             with suppress(Exception):
                 properties[name.lower()] = _plain(driver.device_info(device, getattr(names, name)))
+    for name in _NARROW.intersection(properties):
+        properties[name] &= 0xFFFFFFFF
     platform, names = driver.device_info(device, names.PLATFORM), driver.binding.platform_info
     return {
         "properties": {name: value for name, value in properties.items() if value is not None},

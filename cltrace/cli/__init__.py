@@ -1,62 +1,34 @@
-"""The command line. Each module in `commands` has one function, `command`, and loads only when needed."""
+"""The command line."""
 
 from __future__ import annotations
 
 import os
-import pkgutil
 import sys
-from importlib import import_module
-from typing import Annotated
 
-import typer
-
-from cltrace import __version__
-from cltrace.cli import commands
 from cltrace.cli.output import CANNOT_RUN, say
 from cltrace.errors import CltraceError
 
-_ORDER = "record info dump devices replay diff check diagnose trim export redact view demo register"
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"cltrace {__version__}")
-        raise typer.Exit
+def _run(args: list[str]) -> None:
+    if args[:1] == ["record"]:
+        from cltrace.cli import record
 
+        return record.run(args[1:])
+    if args[:1] in (["replay"], ["devices"]):
+        from cltrace_replay.child import Child
 
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Record an OpenCL program, replay it on any device, and see the first buffer that goes wrong.
+        Child.start_early()
+    from cltrace.cli import app
 
-    Start with: cltrace record python app.py
-    """
-
-
-def _app(names: list[str]) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback()(_root)
-    for name in names:
-        module = import_module(f"{commands.__name__}.{name}")
-        app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
-    return app
+    app.run(args)
 
 
 def main() -> None:
-    names = sorted((module.name for module in pkgutil.iter_modules(commands.__path__)), key=_ORDER.split().index)
-    args = sys.argv[1:]
-    if args and args[0] not in names and (args[0].endswith(".cltrace") or os.path.isfile(args[0])):
-        args.insert(0, "view")
     try:
         try:
-            _app(args[:1] if args and args[0] in names else names)(args, prog_name="cltrace")
+            _run(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except CltraceError as error:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cltrace.cli.ranges import parse_range
 from cltrace.errors import CltraceError
 
 TraceFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .cltrace file.", show_default=False, readable=False)]
@@ -30,19 +30,6 @@ RmsTol = Annotated[
     typer.Option(min=0, help="Tolerance as a share of the buffer's typical size (float32: 1e-3)."),
 ]
 DEFAULT_TIMEOUT = 120.0
-
-
-def parse_range(text: str | None, option: str = "--range") -> range | None:
-    """`A:B` leaves out B, as a Python slice does. Either end may be missing."""
-    if text is None:
-        return None
-    found = re.fullmatch(r"(\d{0,17}):(\d{0,17})", text.strip())
-    chosen = found and range(int(found[1] or 0), int(found[2] or 1 << 58))
-    if not chosen:
-        raise CltraceError(f"{option} {text} selects nothing. Write A:B, which runs from A up to but not including B.")
-    return chosen
-
-
 OneCall = Annotated[int | None, typer.Option("--call", metavar="N", help="One call, as cltrace dump numbers it.")]
 CallRange = Annotated[str | None, typer.Option("--range", metavar="A:B", help="The calls from A up to, not with, B.")]
 

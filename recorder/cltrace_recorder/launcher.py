@@ -96,4 +96,4 @@ class Program:
             with suppress(OSError):
                 signal.signal(-code, signal.SIG_DFL)
             os.kill(os.getpid(), -code)
-        sys.exit(code if code >= 0 else 128 - code)
+        os._exit(code if code >= 0 else 128 - code)  # taking the interpreter apart would only add to the wait

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import queue
@@ -13,7 +14,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import cltrace
 from cltrace.collect.ending import how_it_ended
@@ -35,6 +36,19 @@ class Died(Exception):
 
 class Child:
     """Serves one request at a time: the name of a method of `engine.server.Server`, and its arguments."""
+
+    _early: ClassVar[list[Child]] = []
+
+    @classmethod
+    def start_early(cls) -> None:
+        """Lets the drivers load while this process still imports what it needs."""
+        cls._early.append(cls())
+        atexit.register(cls._early[-1].close)
+
+    @classmethod
+    def take(cls, cancel: threading.Event | None = None) -> Child:
+        """The one that was started early, or a new one."""
+        return cls._early.pop() if cls._early and not cancel else cls(cancel=cancel)
 
     def __init__(self, environment: Mapping[str, str] | None = None, cancel: threading.Event | None = None) -> None:
         self._cancel = cancel

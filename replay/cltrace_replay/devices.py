@@ -30,7 +30,7 @@ def devices_seen_by(child: Child, image_formats: bool = False) -> list[Device]:
 
 
 def list_devices() -> list[Device]:
-    with Child() as child:
+    with Child.take() as child:
         return devices_seen_by(child, image_formats=True)
 
 
@@ -62,12 +62,13 @@ def choose(wanted: str | Device | None, trace: Trace | None = None, devices: Seq
     """With nothing wanted: the recorded device if it is here, else a GPU, else any."""
     devices = list_devices() if devices is None else devices
     if wanted is None:
-        recorded = trace.devices if trace else []
+        recorded = trace.devices if trace else []  # the busiest first
         return min(
             devices,
             key=lambda each: (
+                [not each.same_as(other) for other in recorded[:1]],
+                (each.name, each.platform) not in [(other.name, other.platform) for other in recorded[:1]],
                 not any(map(each.same_as, recorded)),
-                (each.name, each.platform) not in [(other.name, other.platform) for other in recorded],
                 _PREFERENCE.index(each.kind),
             ),
         )

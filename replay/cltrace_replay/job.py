@@ -81,7 +81,7 @@ def replay(
     with ExitStack() as on_failure:
         on_failure.callback(shutil.rmtree, folder, ignore_errors=True)
         with ExitStack() as running:
-            child = running.enter_context(Child(cancel=cancel))
+            child = running.enter_context(Child.take(cancel))
             a.verify(lambda done, total: report("Verifying", done, total))
             target = choose(device, a, devices_seen_by(child))
             path = (

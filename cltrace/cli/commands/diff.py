@@ -7,6 +7,7 @@ import typer
 
 from cltrace.cli import options
 from cltrace.cli.output import progress_bar, show, show_json
+from cltrace.cli.ranges import parse_range
 
 
 def command(
@@ -24,7 +25,7 @@ def command(
     from cltrace.compare import Tolerance, diff
     from cltrace.compare.report import report
 
-    tolerance, within = Tolerance(exact, rtol, atol, rms), options.parse_range(calls)
+    tolerance, within = Tolerance(exact, rtol, atol, rms), parse_range(calls)
     with progress_bar() as progress:
         comparison = diff(a, b, tolerance, past_first=past_first, within=within, progress=progress)
     with comparison.a, comparison.b:

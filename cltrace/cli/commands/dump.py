@@ -6,6 +6,7 @@ import typer
 
 from cltrace.cli import options
 from cltrace.cli.output import say, show
+from cltrace.cli.ranges import parse_range
 
 _ONLY_HELP = "Only these functions, such as 'clEnqueue*', or a category: launch, read, write, copy, map, build, wait."
 
@@ -26,7 +27,7 @@ def command(
     import cltrace
     from cltrace import listing
 
-    within = options.parse_range(calls)
+    within = parse_range(calls)
     with cltrace.open(file) as trace:
         chosen = listing.select(trace, within, only or (), kernel or (), buffer, errors)
         for line in listing.lines(trace, chosen, as_json, times):

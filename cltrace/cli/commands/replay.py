@@ -9,6 +9,7 @@ import typer
 
 from cltrace.cli import options
 from cltrace.cli.output import CANNOT_RUN, CLEAN, FOUND, progress_bar, say, show, show_json
+from cltrace.cli.ranges import parse_range
 from cltrace.errors import CltraceError
 
 Repeated = list[str] | None
@@ -59,7 +60,7 @@ def command(
     several = len(device or ()) > 1
     if several and output:
         raise CltraceError("-o saves one replay. Give one --device, or leave -o out.")
-    tolerance, within = Tolerance(exact, rtol, atol, rms), options.parse_range(calls)
+    tolerance, within = Tolerance(exact, rtol, atol, rms), parse_range(calls)
     with cltrace.open(file) as trace:
         edits = parse_edits(trace, source or (), build_options or (), scalar or (), local_size or ())
         targets: list[Device | str | None] = [*(device or ())] or [None]

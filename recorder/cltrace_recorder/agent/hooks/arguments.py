@@ -46,6 +46,8 @@ def _pointer(session: Session, kernel: Kernel, svm: Any) -> Any:
 
 
 def _anything(session: Session, kernel: Kernel, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.tobytes()
     binding, objects = session.driver.binding, session.objects
     if isinstance(value, binding.MemoryObjectHolder):
         return "memory", objects.record_of(value, "memory").id
@@ -86,19 +88,18 @@ def _note_type(session: Session, kernel: Kernel, slot: int, given: Any, is_code:
 
 def _store(session: Session, kernel: Kernel, flat: Sequence[Any], encode: Encoder | None) -> None:
     """`flat` has slots and values in turn; with no encoder, a type code comes between them."""
-    values, step = kernel.values, 2 if encode else 3
-    for at in range(0, len(flat), step):
-        slot = flat[at]
-        value = encode(session, kernel, flat[at + 1]) if encode else _packed(flat[at + 1], flat[at + 2])
-        if value != values[slot]:
-            if type(value) is not bytes or type(values[slot]) is not bytes:
+    values, items = kernel.values, iter(flat)
+    for slot in items:
+        given = next(items)
+        value = encode(session, kernel, given) if encode else _packed(given, next(items))
+        if type(value) is bytes:
+            if (slot, type(given) if encode else given) not in kernel.scalar_types:
+                _note_type(session, kernel, slot, given, not encode)
+            if type(values[slot]) is not bytes:
                 kernel.touched_as_of, kernel.objects = -1, None
-            values[slot] = value
-        if (
-            type(value) is bytes
-            and (slot, flat[at + 1] if step == 3 else type(flat[at + 1])) not in kernel.scalar_types
-        ):
-            _note_type(session, kernel, slot, flat[at + 1], step == 3)
+        elif value != values[slot]:
+            kernel.touched_as_of, kernel.objects = -1, None
+        values[slot] = value
         kernel.unrecorded.append(slot if type(slot) is int else size(slot))
 
 
