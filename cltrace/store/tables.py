@@ -25,6 +25,7 @@ COLUMNS = {
     "chunks": ("frame", "offset", "size"),
 }
 _IN_ORDER = "calls", "returns", "uses"
+_GROWTH = 4
 
 
 def row_packer(name: str) -> Callable[..., bytes]:
@@ -55,15 +56,20 @@ class Decoder:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._columns = {column: bytearray() for column in COLUMNS[name]}
+        self._columns = {column: np.empty(0, np.int64) for column in COLUMNS[name]}
+        self._rows = 0
 
     def add(self, part: Any) -> None:
-        if length(self._name, part):
-            for column, values in self._columns.items():
-                values += np.frombuffer(part[column], "<i8").cumsum(dtype=np.int64).data
+        start, stop = self._rows, self._rows + length(self._name, part)
+        for column, values in self._columns.items():
+            if stop > len(values):  # numpy asks for huge pages, and room that stays untouched costs nothing
+                self._columns[column] = np.empty(_GROWTH * stop, np.int64)
+                self._columns[column][:start] = values[:start]
+            np.frombuffer(part[column], "<i8").cumsum(out=self._columns[column][start:stop])
+        self._rows = stop
 
     def table(self) -> Table:
-        return {column: np.frombuffer(values, np.int64) for column, values in self._columns.items()}
+        return {column: values[: self._rows] for column, values in self._columns.items()}
 
 
 def within(values: Column, low: int, high: int) -> bool:
