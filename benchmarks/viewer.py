@@ -61,8 +61,9 @@ def calls(app, started):
     from PySide6.QtTest import QTest
 
     timeline = app.space.timeline.timeline
-    app.until(lambda: timeline.scene and app.session.subject and app.space.details.page.toPlainText())
+    app.until(lambda: timeline.scene and app.drawn() and app.space.details.page.toPlainText())
     print(f"first screen of {len(app.session.trace.calls):,} calls: {time.time() - started:.2f} s from process start")
+    print(f"  processor time: {time.process_time():.2f} s, of which the UI thread had {time.thread_time():.2f} s")
 
     def pan(zoom, enough):
         timeline.fit()

@@ -39,6 +39,7 @@ h3 {{ margin: 0 0 4px 0; }}
 h4 {{ margin: 12px 0 3px 0; }}
 p {{ margin: 0 0 4px 0; }} p.apart {{ margin-top: 16px; }}
 td {{ padding: 1px 10px 1px 0; }}
+code {{ font-family: "{family}", monospace; }}
 pre {{ margin: 0; white-space: pre-wrap; font-family: "{family}", monospace; }}
 .dim {{ color: {dim}; }} .bad {{ color: {bad}; }} .warn {{ color: {warn}; }} .good {{ color: {good}; }}
 .number {{ color: {dim}; white-space: nowrap; }}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,7 @@ class Job(QObject):
     def __init__(self, parent: QObject, failed: Callable[[str], None]) -> None:
         super().__init__(parent)
         self.title, self.stage, self.done, self.total = "", "", 0, 0
+        self.began = 0.0
         self._worker = Worker(self, partial(self._finish, failed))
 
     @property
@@ -41,6 +43,7 @@ class Job(QObject):
 
     def run(self, title: str, work: Callable[[], Result], done: Callable[[Result], object]) -> None:
         self.title, self.stage, self.done, self.total = title, title, 0, 0
+        self.began = time.monotonic()
         self._worker.run(work, partial(self._finish, done))
         self.changed.emit()
 

@@ -26,6 +26,7 @@ QMainWindow::separator {{ background: {window}; width: 5px; height: 5px; }}
 QMainWindow::separator:hover {{ background: {selected}; }}
 QToolTip {{ color: {text}; background: {raised}; border: 1px solid {line}; padding: 4px; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+QFileDialog QToolButton {{ background: #cfd3db; border-radius: 4px; padding: 2px; }}  /* their icons are black */
 QMenu {{ background: {raised}; border: 1px solid {line}; }}
 QMenu::separator {{ height: 1px; background: {line}; margin: 3px 0; }}
 QMenu::item:selected {{ background: {selected}; }}

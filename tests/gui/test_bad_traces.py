@@ -56,6 +56,12 @@ def test_a_cut_trace_opens_as_far_as_it_goes(user, recorded, tmp_path):
     assert user.colour(15, 0) == (255, 255, 255)
 
 
+def test_a_cut_that_took_the_contents_is_given_as_the_reason(user, recorded, tmp_path):
+    bare = recorded("gui/gallery.py", flags=("--snapshots", "none"))
+    (tmp_path / "cut.cltrace").write_bytes(bare.read_bytes()[:-20])
+    assert "in the part that is lost" in user.text(user.open(tmp_path / "cut.cltrace").buffer.message)
+
+
 def test_lost_data_is_named_in_place_of_the_buffer(user, recorded, tmp_path):
     path = recorded("gui/gallery.py")
     data = bytearray(path.read_bytes())

@@ -57,7 +57,7 @@ def _subjects(call: Call) -> list[int]:
 
 def subject_text(call: Call) -> str:
     names = (" → " if call.category == "copy" else ", ").join(call.trace.objects[each].name for each in _subjects(call))
-    return f"{call.arguments[0].name} of {names}" if call.category == "argument" else names
+    return f"{call.arguments[0].name} ({names})" if call.category == "argument" else names
 
 
 def subject_link(call: Call) -> str | None:
@@ -162,7 +162,7 @@ def _frame(frame: Frame, around: int) -> Html:
     rows = []
     for number, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"), frame.first_line):
         if line and abs(number - frame.line) <= around:
-            cells = tag("td", str(number), style_class="number"), tag("td", tag("pre", line), width="100%")
+            cells = tag("td", tag("code", str(number)), style_class="number"), tag("td", tag("pre", line), width="100%")
             rows.append(tag("tr", *cells, style_class="here" * (number == frame.line)))
     return joined([title, tag("table", *rows, cellspacing=0, width="100%") if rows else None])
 

@@ -306,6 +306,8 @@ def why_blank(subject: Subject) -> str | None:
     if not all(side.state.blank for side in subject.sides):
         return None
     name, index, versions = subject.memory.name, subject.call.index, subject.versions
+    if subject.call.trace.damage and not (len(versions) and versions[-1] >= index):
+        return f"The trace holds no contents of {name} at this call. They may have been in the part that is lost."
     if not len(versions):
         return f"The trace holds no contents of {name}: nothing wrote it, or it was recorded without snapshots."
     if versions[0] >= index:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from cltrace_replay.edits import Edits
 
 _devices = cache(list_devices)  # asking starts a process
 _STEPS = 1000
+_QUIET_SECONDS = 3
 _WARNING = (
     "Replay compiles and runs the kernels in this trace. On a CPU device they are native code, "
     "which can do anything that you can.\n\nViewing, comparing and checking a trace run nothing from it."
@@ -45,7 +47,8 @@ class Progress(QWidget):
         job = self._job
         self.setVisible(job.busy)
         self._timer.start() if job.busy else self._timer.stop()
-        self.stage.say(f"{job.stage}…")
+        seconds = int(time.monotonic() - job.began)  # a sign of life, where a kernel runs long or hangs
+        self.stage.say(f"{job.stage}…" + f" {seconds} s" * (seconds >= _QUIET_SECONDS))
         self._bar.setMaximum(_STEPS if job.total else 0)
         self._bar.setValue(_STEPS * job.done // (job.total or 1))
 
