@@ -10,6 +10,7 @@ import numpy as np
 
 from cltrace.model import shapes
 from cltrace.model.device import Device
+from cltrace.model.signatures import Signatures
 from cltrace.model.source_types import SourceTypes
 from cltrace.opencl.arrays import decode_dtype
 from cltrace.opencl.constants import QueueFlag
@@ -154,8 +155,15 @@ class Build(Object):
 
     @cached_property
     def types(self) -> SourceTypes:
+        return SourceTypes(self._all_text(), self.options)
+
+    @cached_property
+    def signatures(self) -> Signatures:
+        return Signatures(self._all_text(), self.options)
+
+    def _all_text(self) -> str:
         sources = [each.source or "" for each in (self.program, *self.program.inputs)]
-        return SourceTypes("\n".join([*self.includes.values(), *sources]), self.options)
+        return "\n".join([*self.includes.values(), *sources])
 
 
 class Parameter(NamedTuple):
@@ -185,8 +193,12 @@ class Kernel(Object):
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        """Empty where the driver would not tell."""
-        return [Parameter(*each) for each in self.facts.get("parameters", ())]
+        """Empty where neither the driver nor the source tells."""
+        declared = self.facts.get("parameters")
+        if declared is None and self.build:
+            declared = self.build.signatures.of(self.name, self.facts.get("num_args", 0))
+        # PoCL renames a parameter that is called like a built-in function, such as `step`.
+        return [Parameter(name.removeprefix("_cl_"), *rest) for name, *rest in declared or ()]
 
     def parameter(self, slot: int) -> Parameter | None:
         return self.parameters[slot] if 0 <= slot < len(self.parameters) else None

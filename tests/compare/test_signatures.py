@@ -1,0 +1,54 @@
+"""Where the driver names no parameters, the source does."""
+
+import sys
+
+import cltrace
+from cltrace.model.signatures import Signatures
+from support.running import POCL, run
+
+SOURCE = """
+#define KERNEL __kernel
+#define GLOBAL_MEM __global
+#define EMPTY
+#define T float2
+typedef struct { int a; float b; } pair;
+typedef global long *totals;
+#define NAME mixed
+void helper(int x);
+KERNEL void __attribute__((reqd_work_group_size(1, 1, 1)))
+NAME(GLOBAL_MEM T *restrict out, /* a, b */ global const unsigned int*in, EMPTY const REAL gain,
+      __constant pair *table, local short tile[], read_only image2d_t picture, sampler_t how, unsigned step,
+#if 0
+      int spare,
+#endif
+      totals sums) { }
+"""
+ADOPTED = """
+import sys, cltrace
+halve = cl.Program(ctx, "kernel void halve(global float *x) { x[get_global_id(0)] /= 2; }").build().halve
+with cltrace.record(sys.argv[1]):
+    x = cl.Buffer(ctx, 0, 64)
+    halve(queue, (16,), None, x).wait()
+"""
+
+
+def test_the_source_says_what_the_driver_says(recorded, script, opened):
+    program = script(f"cl.Program(ctx, '''{SOURCE}''').build(['-DREAL=double']).mixed")
+    (kernel,) = opened(recorded(program, device=POCL)).kernels
+    assert len(kernel.facts["parameters"]) == 9 and kernel.parameter_name(7) == "step"
+    assert kernel.build.signatures.of("mixed", 9) == kernel.parameters
+
+
+def test_a_source_that_leaves_doubt_says_nothing():
+    twice = "#if A\nkernel void k(global int *x) {}\n#else\nkernel void k(global float *x) {}\n#endif"
+    hidden = "kernel void k(LIST(x)) {}"
+    assert [Signatures(each, "").of("k", 1) for each in (twice, hidden)] == [[], []]
+    assert Signatures(SOURCE, "").of("mixed", 7) == []
+
+
+def test_a_kernel_from_before_the_recording_has_names_and_types(script, tmp_path):
+    done = run(sys.executable, script(ADOPTED), tmp_path / "a.cltrace")
+    assert done.returncode == 0, done.stderr
+    with cltrace.open(tmp_path / "a.cltrace") as trace:
+        (argument,) = trace.launches[0].arguments
+        assert (argument.name, argument.dtype) == ("x", "float32")
