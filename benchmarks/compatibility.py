@@ -19,7 +19,8 @@ from functools import cache
 from pathlib import Path
 
 import cltrace
-from cltrace.text import columns
+from cltrace.text import columns, strict_json
+from cltrace_replay.devices import choose
 
 SUPPORT = Path(__file__).parents[1] / "tests" / "support"
 CLTRACE = sys.executable, "-m", "cltrace"
@@ -55,6 +56,10 @@ def replayed(trace, device, timeout=None):
 def verdict_of(replay):
     first = replay.get("first")
     return "refused" if first and first["reason"] == "status" else replay["verdict"]
+
+
+def explained(replay):
+    return " ".join((replay["message"], *(replay.get("first") or {}).get("notes", ())))
 
 
 def qualified(replay):
@@ -112,9 +117,9 @@ class Trial:
             native = any(gap.kind == "outside-write" for gap in trace.gaps)
         if held != logged:
             # Native code launches kernels of its own, and the trace must then own up to the writes.
-            explained = native and all(logged[name] == count for name, count in held.items())
+            honest = native and all(logged[name] == count for name, count in held.items())
             text = f"the trace lacks {dict(logged - held)} and adds {dict(held - logged)}"
-            self.remark(f"on {source}", text + ", and lists outside writes" * native, failure=not explained)
+            self.remark(f"on {source}", text + ", and lists outside writes" * native, failure=not honest)
         return f"{held.total():,} of {logged.total():,}"
 
     def cell(self, path, source, device):
@@ -127,9 +132,22 @@ class Trial:
         else:
             sound = verdict == "diverged" if sorted(states) == ["right", "wrong"] else verdict != "failed"
         if verdict != "match" or not sound:
-            notes = (replay.get("first") or {}).get("notes", ())
-            self.remark(f"{source} to {device}", " ".join((replay["message"], *notes)), failure=not sound)
-        return qualified(replay) + {"right": "", "wrong": "; program is wrong", "fails": "; program fails"}[states[1]]
+            self.remark(f"{source} to {device}", explained(replay), failure=not sound)
+        text = qualified(replay)
+        if verdict == "refused" and replay["first"]["kernel"] and sound:
+            text += f"; fitted: {self.fitted(source, device)}"
+        return text + {"right": "", "wrong": "; program is wrong", "fails": "; program fails"}[states[1]]
+
+    def fitted(self, source, device):
+        """The verdict on a second recording, in which the program saw the limits of the device that refused."""
+        limits, path = self.folder / "limits.json", self.folder / "fitted.cltrace"
+        limits.write_text(strict_json({"devices": [choose(device).to_json()]}))
+        path.unlink(missing_ok=True)
+        self.run_on(source, *CLTRACE, "record", "--limits-of", limits, "-o", path)
+        replay = replayed(path, device, self.options.timeout)
+        if replay["verdict"] != "match":
+            self.remark(f"{source} fitted to {device}", explained(replay))
+        return qualified(replay)
 
 
 def main():

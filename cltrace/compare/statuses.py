@@ -18,6 +18,7 @@ from cltrace.opencl.constants import status_name
 from cltrace.text import byte_size
 
 _CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
+_FIT = "If the program sizes its work from the device's limits, cltrace record --limits-of makes it fit this device."
 
 
 def deaths(trace: Trace) -> dict[int, str]:
@@ -79,7 +80,10 @@ def status_divergence(calls: tuple[Call, Call], names: tuple[str, str]) -> Diver
         if not _code(call):
             continue
         device = call.device or next(iter(call.trace.devices), None)
-        divergence.notes += [f"In {name}, {each}." for each in (_limits(call, other, device) if device else ())]
+        limits = list(_limits(call, other, device)) if device else []
+        divergence.notes += [f"In {name}, {each}." for each in limits]
+        if limits and call.category == "launch" and "replay" in call.trace.header and not _code(other):
+            divergence.notes.append(_FIT)
         builds = (call.trace.objects[each] for each in call.made)
         divergence.log = next((each.log for each in builds if isinstance(each, Build)), divergence.log)
     return divergence
