@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.finding import KINDS, Finding, KernelLine, ranked
 from cltrace.checks.rules import (
     aliases,
@@ -40,6 +41,7 @@ RULES: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
     maps.launches_while_mapped,
     lent_memory.host_changes,
     lent_memory.device_changes,
+    lent_memory.unfetched_results,
     transfers.transfers,
     unwritten.unwritten,
     nans.first_nans,
@@ -59,7 +61,7 @@ def check(trace: Trace, against: Sequence[Device] | None = None, progress: Progr
     for device in against or ():
         if not any(device.same_as(own) and device.properties == own.properties for own in trace.devices):
             found += fit(survey, Target(device, None))
-    return ranked(found)
+    return ranked(traced_to_causes(found))
 
 
 def apply_rules(survey: Survey, progress: Progress | None = None) -> list[Finding]:

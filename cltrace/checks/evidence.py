@@ -25,11 +25,18 @@ def named(call: Call) -> str:
 def exact_size(size: int) -> str:
     """Two sizes on either side of a limit must not read the same."""
     rounded = byte_size(size)
-    return rounded if size < 1024 else f"{size:,} bytes ({rounded})"
+    return rounded if size < 16 << 10 else f"{size:,} bytes ({rounded})"
 
 
 def shape(sizes: Sequence[int]) -> str:
     return " × ".join(f"{size:,}" for size in sizes)
+
+
+def share(count: int, total: int, noun: str) -> str:
+    """`12 of the 64 elements`, or `all 64 elements`."""
+    if count < total:
+        return f"{count:,} of the {counted(total, noun)}"
+    return f"all {counted(total, noun)}" if total > 1 else f"the one {noun}"
 
 
 def spread(mask: Mask, offset: int = 0) -> str:
@@ -45,6 +52,14 @@ def elements_of(mask: Mask, size: int) -> Mask:
 
 def typed(data: Bytes, dtype: np.dtype[Any]) -> Any:
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+
+
+def reproducer(call: Call, recorded_wrong: bool) -> str:
+    """How to get a script for the vendor. One made from a faulty recording alone would expect the wrong result."""
+    command = f"cltrace export FILE --as script --call {call.index} -o repro.py"
+    if recorded_wrong:
+        return f"{command} --expect sound.cltrace, after cltrace replay FILE -o sound.cltrace on a sound device"
+    return command
 
 
 def changed_by(call: Call, memory: Memory, since: Call | None = None) -> Mask | None:

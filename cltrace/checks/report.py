@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
@@ -28,6 +29,18 @@ def _lines(finding: Finding) -> list[str]:
 def tally(findings: Sequence[Finding]) -> str:
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(counted(counts[each], each) for each in SEVERITIES if counts[each]) or "No findings"
+
+
+def wrapped(text: str, width: int | None) -> str:
+    """A report for a terminal. Quoted source, which is indented most, and paths stay whole."""
+
+    def fold(line: str) -> str:
+        if not width or line.startswith("    "):
+            return line
+        indent = "  " * (1 + line.startswith(("  Try", "  kernel")))
+        return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+    return "\n".join(map(fold, text.split("\n")))
 
 
 def report(findings: Sequence[Finding], ending: str, not_reached: Sequence[str], details: Sequence[str] = ()) -> str:

@@ -20,6 +20,7 @@ _UPDATE = re.compile(r"(?:[-+*/%&|^]|<<|>>)=|\+\+|--")
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)$", re.MULTILINE)
 _ASSIGNS = re.compile(r"(?<![=!<>])=(?!=)|\+\+|--|&")
 _CONDITIONAL = re.compile(r"\s*#\s*(if|endif)")
+_MOVE = re.compile(r"\w\[[^][]*\]=\w+\[[^][]*\]$")
 _MAX_MENTIONS = 256
 
 
@@ -117,6 +118,12 @@ def usage_of(call: Call, memory: int) -> Usage:
         frozenset().union(*(each.loads for each in found)),
         frozenset().union(*(each.stores for each in found)),
     )
+
+
+def only_moves(kernel: Kernel, name: str) -> bool:
+    """Whether each statement with that array copies an element from one array to another."""
+    statements = [each for each in re.split(r"[;{}]", body(kernel) or "") if re.search(rf"\b{re.escape(name)}\b", each)]
+    return bool(statements) and all(_MOVE.search("".join(each.split())[-400:]) for each in statements)
 
 
 def may_write(call: Call, memory: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,11 @@ def _harmless(text: str, keep: str) -> str:
 def show(text: str) -> None:
     """A result, of any number of lines."""
     _write(sys.stdout, _harmless(text, "\n\t"))
+
+
+def width() -> int | None:
+    """For prose. None for a pipe or a file, where whole lines are easier to search."""
+    return min(max(shutil.get_terminal_size().columns, 40), 120) if sys.stdout.isatty() else None
 
 
 def show_json(value: Any) -> None:

@@ -36,6 +36,7 @@ _OPTION = re.compile(r"-D\s*(\w+)=(\S+)")
 _TYPEDEF = re.compile(r"\btypedef\s+([\w\s]{1,200}?)\s(\w+)\s*;")
 _ATTRIBUTE = r"((?:\s*__attribute__\s*\(\([^;{}]{0,100}?\)\))*)"
 _STRUCT = re.compile(rf"\b(typedef\s+)?struct\b{_ATTRIBUTE}\s*(\w*)\s*\{{([^{{}}]*)\}}{_ATTRIBUTE}\s*(\w*){_ATTRIBUTE}")
+_PACK = re.compile(r"#\s*pragma\s+pack\b")
 _FIELD = re.compile(r"(.*?)(\w+)\s*((?:\[\s*\w+\s*\]\s*)*)", re.DOTALL)
 _RESOLVING = threading.RLock()  # another thread must not take a type that is half resolved for unknown
 _MAX_DEPTH = 12
@@ -84,7 +85,11 @@ class SourceTypes:
             self._meanings[name].add(meaning.strip())
         for meaning, name in _TYPEDEF.findall(text):
             self._meanings[name].add(meaning.strip())
-        for typedef, first, tag, body, second, name, third in _STRUCT.findall(text):
+        packing = _PACK.search(text)
+        for found in _STRUCT.finditer(text):
+            typedef, first, tag, body, second, name, third = found.groups("")
+            if packing and packing.start() < found.start():
+                body = ""  # its layout hangs on the pragmas' stack, and so counts as unknown
             for key in f"struct {tag}" * bool(tag), name * bool(typedef):
                 self._meanings[key].add(_Struct(body, first + second + third))
         self._meanings.pop("", None)

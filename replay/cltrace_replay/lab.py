@@ -22,6 +22,7 @@ class Trial(NamedTuple):
     guards: Mapping[int, int] = {}  # by id: arguments that get a guard zone on either side, filled with this byte
     separate: bool = False  # each slot gets a copy of its memory, and so has an output
     unrestricted: bool = False  # no buffer is read-only or write-only
+    cut: int | None = None  # buffers are copies that end after this many bytes
 
 
 class Outcome(NamedTuple):

@@ -41,12 +41,13 @@ def describe(
     call: Call, source: Argument, target: Argument, severity: Severity, evidence: str, times: int = 1
 ) -> Finding:
     memory = target.memory.root if target.memory else None
+    known_as = f", {memory.name!r}" if memory and memory.name not in (source.name, target.name) else ""
     return Finding(
         call,
         "aliased-arguments",
         severity,
-        f"{source.name} and {target.name} are the same memory{f', {memory.name}' if memory else ''}. {evidence}",
-        f"Give {target.name} its own buffer, and swap the two between launches.",
+        f"{source.name!r} and {target.name!r} are the same memory{known_as}. {evidence}",
+        f"Give {target.name!r} its own buffer, and swap the two between launches.",
         target.name,
         memory.id if memory else None,
         count=times,

@@ -11,7 +11,7 @@ import numpy as np
 
 from cltrace.checks.evidence import named
 from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.source import usage
+from cltrace.checks.source import only_moves, usage
 from cltrace.checks.survey import Survey
 from cltrace.model.call import Argument, Call
 from cltrace.model.describe import type_name, value_text
@@ -42,7 +42,7 @@ def _scalar(call: Call, argument: Argument) -> Finding | None:
     def found(severity: Severity, problem: str) -> Finding:
         fix = f"Pass a numpy {type_name(dtype)}, or declare the types with Kernel.set_scalar_arg_dtypes."
         return Finding(
-            call, "argument-type", severity, f"{argument.name} is {declared}, {problem}.", fix, argument.name
+            call, "argument-type", severity, f"{argument.name!r} is {declared}, {problem}.", fix, argument.name
         )
 
     raw, parameter = argument.raw, argument.parameter
@@ -86,9 +86,11 @@ def arrays(survey: Survey) -> Iterator[Finding]:
             if memory is None or dtype is None or memory.kind == "image" or argument.parameter is None:
                 continue
             for array, role in _host_arrays(survey, call, survey.trace.call(last), argument, memory):
-                if misfit := _misfit(array, dtype):
+                if misfit := _misfit(array, dtype, math.prod(call.args["global_work_size"] or ())):
                     severity, problem, fix = misfit
-                    message = f"{argument.name} is declared {argument.parameter.type}, but {role} {problem}."
+                    if not dtype.names and call.kernel and only_moves(call.kernel, argument.name):
+                        severity = "warning"  # any type will do for a copy
+                    message = f"{argument.name!r} is declared {argument.parameter.type}, but {role} {problem}."
                     yield Finding(call, "argument-type", severity, message, fix, argument.name, memory.id, count=times)
                     break
 
@@ -111,7 +113,7 @@ def _host_arrays(
             if whole and (call.category != "read" or call is after):
                 yield call.host_array, f"{named(call)} {verb}"
     if before is None and memory.host_array and (used.reads or "array" in memory.facts):
-        yield memory.host_array, f"{memory.name} holds"
+        yield memory.host_array, "its array has" if memory.name == argument.name else f"{memory.name!r} holds"
 
 
 def _leaves(dtype: np.dtype[Any], offset: int = 0) -> Iterator[Leaf]:
@@ -127,12 +129,14 @@ def _leaves(dtype: np.dtype[Any], offset: int = 0) -> Iterator[Leaf]:
         yield Leaf(offset, "f" if dtype.kind == "f" else "i", dtype.itemsize)
 
 
-def _misfit(array: HostArray, declared: np.dtype[Any]) -> tuple[Severity, str, str] | None:
+def _misfit(array: HostArray, declared: np.dtype[Any], work_items: int) -> tuple[Severity, str, str] | None:
     if max(array.dtype.itemsize, declared.itemsize) > _MAX_LEAVES:
         return None
     host, kernel = list(_leaves(array.dtype)), list(_leaves(declared))
     ours, theirs = ({leaf[1:] for leaf in leaves} for leaves in (host, kernel))
-    if not ours or {("i", 1)} in (ours, theirs):
+    # Narrow integers may be packed words, but not if each has a work-item of its own.
+    one_each = math.prod(array.shape) == work_items and not declared.names
+    if not ours or theirs == {("i", 1)} or (ours == {("i", 1)} and not one_each):
         return None  # programs move anything as bytes
     if array.dtype.names and (len(ours) > 1 or len(theirs) > 1 or (ours == theirs and declared.names)):
         return _struct_misfit(array.dtype, declared, host, kernel)
@@ -144,10 +148,11 @@ def _misfit(array: HostArray, declared: np.dtype[Any]) -> tuple[Severity, str, s
             return "warning", problem, "Pad the rows to four, or use vload3 and vstore3."
         return None
     (kind, size), (wanted_kind, wanted_size) = *ours, *theirs
-    if (kind == "i" and size < wanted_size and wanted_kind == "i" and size < 4) or size == wanted_size == 2:
+    if (kind == wanted_kind == "i" and size < min(wanted_size, 4) and not one_each) or size == wanted_size == 2:
         return None  # packed words, and halves kept as ushort
     problem = f"{type_name(array.dtype)} elements, and the kernel takes them for {type_name(declared)}"
-    fix = f"Convert the array with astype(np.{np.dtype(f'{wanted_kind}{wanted_size}').name}), or change the parameter."
+    wanted = np.dtype(f"{'u' if declared.base.kind == 'u' else wanted_kind}{wanted_size}")
+    fix = f"Convert the array with astype(np.{wanted.name}), or change the parameter."
     # Kernels do sort floats as integers and split words. None has a use for half of a float.
     return "error" if kind == wanted_kind == "f" else "warning", problem, fix
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from cltrace.checks.evidence import changed_by, exact_size, named
 from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.hazards import Hazard, Touch
+from cltrace.checks.hazards import Hazard, Touch, touches
 from cltrace.checks.survey import Survey
+from cltrace.model.call import Call
 from cltrace.model.history import Mask
 
+_NEARBY = 32
 _SLACK = 64  # bytes at either end that a kernel may have stored unchanged
 
 
 def dependencies(survey: Survey) -> Iterator[Finding]:
     for hazard, times in survey.hazards:
-        if severity := _severity(hazard):
+        if severity := _severity(survey, hazard):
             yield describe(hazard, severity, times=times)
 
 
@@ -26,7 +29,7 @@ def _changed(hazard: Hazard, touch: Touch) -> Mask | None:
     return None if changed is None else changed[hazard.start - origin : hazard.stop - origin]
 
 
-def _severity(hazard: Hazard) -> Severity | None:
+def _severity(survey: Survey, hazard: Hazard) -> Severity | None:
     """The trace shows which bytes a launch changed, but not which it read."""
     first, second = hazard.first, hazard.second
     if not first.is_launch and not second.is_launch:
@@ -41,6 +44,8 @@ def _severity(hazard: Hazard) -> Severity | None:
             return "warning"
         if not changed.any():
             return "warning" if writer.usage.stores and reader.is_launch else None
+        if rivals := list(_rivals(survey, hazard, writer)):
+            return "note" if any(_have_own_parts(writer.call, each) for each in rivals) else "warning"
         if not reader.is_launch:
             return "error"
         start, stop = start + int(changed.argmax()), stop - int(changed[::-1].argmax())
@@ -58,11 +63,25 @@ def _two_writers(hazard: Hazard) -> Severity | None:
     ours, theirs = _changed(hazard, first), _changed(hazard, second)
     if ours is not None and theirs is not None and not ours.any() and not theirs.any():
         return None
-    if first.call.kernel and second.call.kernel and first.call.kernel.name == second.call.kernel.name:
-        keys = "global_work_offset", "kernel_args"
-        if any(first.call.args[key] != second.call.args[key] for key in keys):
-            return "note"  # most likely each has its own part
-    return "warning"
+    return "note" if _have_own_parts(first.call, second.call) else "warning"
+
+
+def _have_own_parts(one: Call, other: Call) -> bool:
+    """Most likely, if one kernel is launched with two sets of arguments."""
+    same_kernel = one.kernel and other.kernel and one.kernel.name == other.kernel.name
+    return bool(same_kernel) and any(one.args[key] != other.args[key] for key in ("global_work_offset", "kernel_args"))
+
+
+def _rivals(survey: Survey, hazard: Hazard, writer: Touch) -> Iterator[Call]:
+    """Other commands that may have made the changes which the writer's snapshot shows."""
+    call, memory, pair = writer.call, writer.memory, (hazard.first.call, hazard.second.call)
+    for nearby in survey.uses_before(memory, call), survey.uses_after(memory, call):
+        for other in islice(nearby, _NEARBY):
+            between = hazard.first.call.index < other.index < call.index
+            if other not in pair and (between or not survey.trace.order.ordered(other, call)):
+                boxes = (each.box for each in touches(other) if each.usage.writes and each.memory.root is memory.root)
+                if any(hazard.start - box.span < box.offset < hazard.stop for box in boxes):
+                    yield other
 
 
 def describe(hazard: Hazard, severity: Severity, evidence: str = "", times: int = 1) -> Finding:
@@ -77,7 +96,7 @@ def describe(hazard: Hazard, severity: Severity, evidence: str = "", times: int 
         second.call,
         "missing-dependency",
         severity,
-        f"This command {verb(second)} {second.memory.name}, which {named(first.call)} {verb(first)} "
+        f"This command {verb(second)} {second.memory.name!r}, which {named(first.call)} {verb(first)} "
         f"{'in the same out-of-order' if one_queue else 'in another'} queue. They share "
         f"{exact_size(hazard.stop - hazard.start)}, and no event or wait orders them.{evidence}",
         f"Pass the event of call {first.call.index} in wait_for" + ("." if one_queue else ", and flush its queue."),

@@ -17,6 +17,14 @@ from cltrace.opencl.constants import Mem, QueueFlag
 _DOUBLE = re.compile(r"\b(?:double(?:2|3|4|8|16)?|cdouble_t)\b")
 _PRAGMA = re.compile(r"#\s*pragma\s+OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*enable")
 _STANDARD = re.compile(r"-cl-std=CL(\d)\.(\d)")
+# What a compiler's error says when it lacks an extension that the source never enabled.
+_TELLTALES = {
+    "cl_khr_int64_base_atomics": r"'atom_(?:add|sub|inc|dec|xchg|cmpxchg)'",
+    "cl_khr_int64_extended_atomics": r"'atom_(?:min|max|and|or|xor)'",
+    "cl_khr_subgroups": r"'(?:get_\w*)?sub_group",
+    "cl_intel_subgroups": r"'intel_sub_group",
+    "cl_khr_fp16": r"\bhalf\d*\b|__fp16",
+}
 _FINE_GRAIN = 2  # in CL_DEVICE_SVM_CAPABILITIES
 
 
@@ -64,9 +72,10 @@ def _build(call: Call, device: Device, target: Target) -> Iterator[Finding]:
 
     program, options = call.trace.objects.program(call.args["program"]), call.args["options"]
     lines = unconditional_lines(program.source or "")
+    complaints = _complaints(call, target)
     doubles = "cl_khr_fp64" in device.extensions or device.properties.get("double_fp_config")
     line = next((each for each in lines if _DOUBLE.search(each[1]) and "#" not in each[1]), None)
-    if not doubles and (line or _passes_doubles(call) or (target.refused(call) and _log_blames_doubles(call, target))):
+    if not doubles and (line or _passes_doubles(call) or "fp64" in complaints):
         yield found(
             f"The program uses double, and {device.name} lacks double precision (cl_khr_fp64).",
             "Compute in float there, or choose a device with cl_khr_fp64.",
@@ -81,6 +90,13 @@ def _build(call: Call, device: Device, target: Target) -> Iterator[Finding]:
                 line,
                 "error" if target.refused(call) and call.ok else "warning",  # compilers pass over an unused one
             )
+    for name in _blamed_extensions(complaints):
+        if name not in device.extensions and not any(name in text for _, text in lines):
+            yield found(
+                f"The program needs {name}, which {device.name} lacks.",
+                f"Put its uses under #ifdef {name}, with another way for other devices.",
+            )
+            break
     if asked := _STANDARD.search(options):
         wanted, offered = (int(asked[1]), int(asked[2])), version(device)
         if offered and wanted > offered:
@@ -101,7 +117,15 @@ def _passes_doubles(call: Call) -> bool:
     )
 
 
-def _log_blames_doubles(call: Call, target: Target) -> bool:
-    twin = target.outcome(call)
+def _blamed_extensions(complaints: str) -> list[str]:
+    implied = [name for name, sign in _TELLTALES.items() if re.search(sign, complaints)]
+    return [*re.findall(r"\bcl_(?:khr|ext|amd|arm|intel|nv)_\w+", complaints), *implied]
+
+
+def _complaints(call: Call, target: Target) -> str:
+    """The errors in the log of a build that failed there."""
+    twin = target.outcome(call) if target.refused(call) else None
     builds = twin.trace.objects.program(twin.args["program"]).builds if twin else []
-    return any(re.search("error.*fp64", build.log) for build in builds if build.created == call.index)
+    return "\n".join(
+        line for build in builds if build.created == call.index for line in re.findall("error.*", build.log)
+    )

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-from cltrace.checks.evidence import spread
+from cltrace.checks.evidence import changed_by, spread
 from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.source import may_write
+from cltrace.checks.hazards import touches
+from cltrace.checks.source import may_write, usage
 from cltrace.checks.survey import Survey
 from cltrace.model.call import Call
 from cltrace.model.history import Mask
@@ -16,6 +18,8 @@ from cltrace.model.objects import Memory
 from cltrace.model.snapshots import Snapshot
 from cltrace.opencl.constants import Mem
 from cltrace.opencl.roles import Role
+
+_NEARBY = 64
 
 
 def host_changes(survey: Survey) -> Iterator[Finding]:
@@ -63,7 +67,38 @@ def device_changes(survey: Survey) -> Iterator[Finding]:
             continue
         expected = trace.history.expected(snapshot)
         changed = (snapshot.read() != expected.read()) & expected.known()
-        yield _finding(call, memory, changed, snapshot.offset, "warning")  # or native code did it
+        for each in touches(call) if call.category in ("write", "fill") else ():  # it puts those bytes right
+            start = each.box.offset - memory.extent.origin - snapshot.offset
+            changed[max(start, 0) : max(start + each.box.span, 0)] = False
+        if changed.any():
+            yield _finding(call, memory, changed, snapshot.offset, "warning")  # or native code did it
+
+
+def unfetched_results(survey: Survey) -> Iterator[Finding]:
+    """The host's reads are not recorded. But results that nothing fetches or uses were most likely read in place."""
+    trace = survey.trace
+    for memory in trace.buffers if trace.complete and "trimmed" not in trace.header else ():
+        if memory.parent or not memory.flags & Mem.USE_HOST_PTR or trace.find(memory.created) is None:
+            continue
+        uses = list(islice(survey.uses_after(memory, trace.call(memory.created or 0)), _NEARBY + 1))
+        if not 0 < len(uses) <= _NEARBY or any(each.category != "launch" for each in uses):
+            continue
+        call = uses[-1]
+        written = [each for each in call.arguments if each.memory and usage(call, each).writes]
+        if {each.memory.root for each in written if each.memory} != {memory}:
+            continue  # it may be scratch space, beside the launch's real output
+        if (changed := changed_by(call, memory)) is not None and changed.any():
+            yield Finding(
+                call,
+                "unmapped-host-access",
+                "warning",
+                f"This launch changes {memory.name!r} in {spread(changed)}. It is lent with USE_HOST_PTR, and "
+                "never mapped or read. If the host looks at its own array, a device with its own memory leaves the "
+                "old values there.",
+                "Map the buffer for reading before using the array, or fetch it with enqueue_copy.",
+                written[0].name,
+                memory.id,
+            )
 
 
 def _finding(call: Call, memory: Memory, changed: Mask, offset: int, severity: Severity) -> Finding:
@@ -73,7 +108,7 @@ def _finding(call: Call, memory: Memory, changed: Mask, offset: int, severity: S
         call,
         "unmapped-host-access",
         severity,
-        f"{memory.name} is {what}, but was changed before this call with no map: {spread(changed, offset)}. "
+        f"{memory.name!r} is {what}, but was changed before this call with no map: {spread(changed, offset)}. "
         "A device with its own memory keeps the old values.",
         "Make the change between a map for writing and its unmap, or upload it with enqueue_copy.",
         next(names, None),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from cltrace.checks.evidence import exact_size, shape
 from cltrace.checks.finding import Finding, Severity
@@ -28,7 +29,7 @@ def allocations(survey: Survey, target: Target) -> Iterator[Finding]:
             continue
         made = next(iter(call.made), None)
         memory = survey.trace.objects.memory(made) if made else None
-        name = memory.name if memory else "The memory"
+        name = repr(memory.name) if memory else "The memory"
         size = call.args.get("size") or (memory.size if memory else 0)
         limit = device.properties.get("max_mem_alloc_size")
         if limit and size > limit:
@@ -54,7 +55,7 @@ def sub_buffers(survey: Survey, target: Target) -> Iterator[Finding]:
                 call,
                 "sub-buffer-alignment",
                 "error",
-                f"The sub-buffer starts {origin:,} bytes into {parent.name}; {device.name} needs a multiple of "
+                f"The sub-buffer starts {origin:,} bytes into {parent.name!r}; {device.name} needs a multiple of "
                 f"{alignment:,}.{target.reaction(call)}",
                 f"Start it at {origin + -origin % alignment:,} (CL_DEVICE_MEM_BASE_ADDR_ALIGN is in bits), "
                 "or pass the whole buffer and an offset.",
@@ -101,20 +102,28 @@ def _group(call: Call, device: Device, target: Target) -> Finding | None:
     return None
 
 
+def _kernel_limits(call: Call, target: Target) -> list[Mapping[str, Any]]:
+    """The target's, and the recording device's if that is another."""
+    elsewhere = target.device and call.device and not target.device.same_as(call.device)
+    own = [Target(None, call.trace).kernel_limits(call)] if elsewhere or not target.ran else []
+    return [target.kernel_limits(call), *own]
+
+
 def _local_memory(call: Call, device: Device, target: Target) -> Finding | None:
     limit = device.properties.get("local_mem_size")
     given = [each for each in call.arguments if each.kind == "local"]
     passed = sum(each.raw[1] for each in given)
-    own = target.kernel_limits(call) or Target(None, call.trace).kernel_limits(call)
-    declared = own.get("local_mem_size", 0)
+    counts = [each["local_mem_size"] for each in _kernel_limits(call, target) if "local_mem_size" in each]
+    declared = counts[0] if counts else 0
     if not limit or passed + declared <= limit:
         return None
-    parts = [f"{each.raw[1]:,} for {each.name}" for each in given] + [f"{declared:,} in its source"] * bool(declared)
+    # Drivers count declared arrays in different ways, some twice over, so it takes two to prove it.
+    proved = passed + (min(counts) if len(counts) > 1 else 0) > limit or not target.accepted(call)
+    parts = [f"{each.raw[1]:,} for {each.name!r}" for each in given] + [f"{declared:,} in its source"] * bool(declared)
     return Finding(
         call,
         "local-memory-limit",
-        # Drivers count declared arrays in different ways, some twice over.
-        "error" if passed > limit or not target.accepted(call) else "warning",
+        "error" if proved else "warning",
         f"The kernel needs {exact_size(passed + declared)} of local memory: {', '.join(parts)}. "
         f"{device.name} has {exact_size(limit)}.",
         "Size the tiles from CL_DEVICE_LOCAL_MEM_SIZE, or keep the data in global memory.",
@@ -136,9 +145,9 @@ def _constant_memory(call: Call, device: Device, target: Target) -> Finding | No
                 call,
                 "over-allocation-limit",
                 "warning" if target.accepted(call) else "error",
-                f"{each.name} has {exact_size(each.memory.size)} of constant memory; "
+                f"{each.name!r} has {exact_size(each.memory.size)} of constant memory; "
                 f"{device.name} allows {exact_size(limit)}.",
-                f"Declare {each.name} as __global const.",
+                f"Declare {each.name!r} as __global const.",
                 each.name,
                 each.memory.id,
             )

@@ -10,7 +10,7 @@ import numpy as np
 from cltrace.checks.evidence import changed_by, elements_of, exact_size, named
 from cltrace.checks.finding import Finding, Severity
 from cltrace.checks.hazards import touches
-from cltrace.checks.source import may_write, usage_of
+from cltrace.checks.source import may_write
 from cltrace.checks.survey import Survey
 from cltrace.model.call import Call
 from cltrace.model.objects import Memory
@@ -28,17 +28,17 @@ def invalidated_reads(survey: Survey) -> Iterator[Finding]:
             continue
         memory, box = survey.trace.objects.memory(call.accesses[0].memory), call.accesses[0].box
         producer = _producer(survey, call, memory, box)
-        verdict = producer and _left_alone(survey, call, memory, box)
-        if producer and verdict:
+        if verdict := _left_alone(survey, call, memory, box) if producer else _only_looked(survey, call, memory, box):
+            held = f", with results of {named(producer)} that the host has not fetched" if producer else ""
             yield Finding(
                 call,
                 "invalidated-map-read",
                 verdict[0],
-                f"This WRITE_INVALIDATE_REGION map gives up {exact_size(box.size)} of {memory.name}, with results of "
-                f"{named(producer)} that the host has not fetched. {verdict[1]}",
+                f"This WRITE_INVALIDATE_REGION map gives up {exact_size(box.size)} of {memory.name!r}{held}. "
+                + verdict[1],
                 "Map with CL_MAP_READ to fetch results, or CL_MAP_WRITE to change some of them.",
                 memory=memory.id,
-                related=(producer.index,),
+                related=(producer.index,) if producer else (),
             )
 
 
@@ -75,17 +75,42 @@ def _left_alone(survey: Survey, call: Call, memory: Memory, box: Box) -> tuple[S
         return None
     results = box.within(state.read()).ravel()
     if not np.array_equal(received, sent):
-        kept = ~elements_of(sent != results, _BLOCK) & elements_of(results != 0, _BLOCK)
+        as_found = ~elements_of(sent != results, _BLOCK) | ~elements_of(sent != received, _BLOCK)
+        kept = as_found & elements_of(results != 0, _BLOCK)
         if len(kept) > 1 and 2 * np.count_nonzero(kept) >= len(kept):
-            return "warning", f"The host left {_BLOCK * np.count_nonzero(kept):,} of those bytes as they were."
+            return "warning", f"The host left {_BLOCK * np.count_nonzero(kept):,} of those bytes as the map gave them."
         return None
     lost = np.count_nonzero(received != results)
     outcome = f"{lost:,} bytes did not reach the host" if lost else "this driver happened to keep them"
     following = next(survey.uses_after(memory, unmap), None)
-    consumed = following and following.category == "launch" and usage_of(following, memory.id).reads
-    if consumed and (sent == sent[0]).all():  # the host may have cleared memory that was mapped as clear
+    consumed = following and following.category in ("launch", "copy") and _reads(following, memory)
+    if (consumed and (sent == sent[0]).all()) or not (lost or sent.any()):
+        # The host may have cleared memory that was mapped as clear.
         return ("warning", f"The map ended as it began, and {outcome}.") if lost else None
     return "error", f"The host wrote nothing through it, and {outcome}."
+
+
+def _reads(call: Call, memory: Memory) -> bool:
+    return any(each.usage.reads and each.memory.root is memory.root for each in touches(call))
+
+
+def _only_looked(survey: Survey, call: Call, memory: Memory, box: Box) -> tuple[Severity, str] | None:
+    """For contents that the host once had. Uploading the same bytes again looks the same, so this proves nothing."""
+    unmap = survey.unmaps.get(call.index)
+    received, sent = (call.snapshots(Role.RECEIVED), unmap.snapshots(Role.SENT, Role.GIVEN) if unmap else None)
+    if not received or not received[0].known or received[0].size != box.size:
+        return None
+    if sent is not None and not (sent and sent[0].same_bytes(received[0])):
+        return None
+    history = survey.trace.history
+    state = history.state(memory, call.index, "before", box.offset, box.span)
+    written = state.known() & ~history.never_written(memory, call.index, "before", box.offset, box.span)
+    defined = box.within(written.view(np.uint8)).ravel() != 0
+    if lost := np.count_nonzero((received[0].read() != box.within(state.read()).ravel()) & defined):
+        return "warning", f"The map ended as it began, and {lost:,} bytes that were there did not reach the host."
+    if defined.any() and survey.trace.complete and not any(survey.uses_after(memory, unmap or call)):
+        return "warning", "The map ended as it began and the memory is never used again, so it served no upload."
+    return None
 
 
 def launches_while_mapped(survey: Survey) -> Iterator[Finding]:
@@ -105,7 +130,7 @@ def launches_while_mapped(survey: Survey) -> Iterator[Finding]:
                             later,
                             "unmapped-host-access",
                             "warning",
-                            f"The host still has {exact_size(mapped.box.size)} of {memory.name} mapped, by "
+                            f"The host still has {exact_size(mapped.box.size)} of {memory.name!r} mapped, by "
                             f"{named(call)}. A device with its own memory sees no change made through that map.",
                             "Unmap before the launch (array.base.release()), and map again after it.",
                             each.arg,

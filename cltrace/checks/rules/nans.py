@@ -17,6 +17,7 @@ from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
 from cltrace.model.trace import Trace
 from cltrace.opencl.roles import Role
+from cltrace.text import counted
 
 _ON_PURPOSE = re.compile(r"\b(?:NAN|INFINITY|HUGE_VALF?|nan)\b")
 _TRIES = 8  # launches of one kernel that get a close look
@@ -68,19 +69,21 @@ def first_nans(survey: Survey) -> Iterator[Finding]:
         if argument is None or argument.memory is None or dtype is None or call.kernel is None:
             continue
         before, after = (survey.trace.history.state(argument.memory, call.index, when) for when in ("before", "after"))
-        if not before.complete:
+        if not before.complete or call.index in survey.raced:
             continue
         values = typed(after.read(), dtype)
         made = ~np.isfinite(values) & np.isfinite(typed(before.read(), dtype))
         if not made.any() or not all(_is_finite(call, each) for each in call.arguments):
             continue
         nans = np.count_nonzero(np.isnan(values[made]))
+        counts = (nans, "NaN"), (np.count_nonzero(made) - nans, "infinite value")
+        what = " and ".join(counted(int(count), noun) for count, noun in counts if count)
         yield Finding(
             call,
             "first-nan",
             "note" if _ON_PURPOSE.search(body(call.kernel) or call.kernel.program.source or "") else "warning",
-            f"All inputs are finite, but {argument.name} gets {nans:,} NaN and {np.count_nonzero(made) - nans:,} "
-            f"infinite values among its {len(values):,}, the first at element {made.argmax():,}.",
+            f"All inputs are finite, but {argument.name!r} gets {what} among its {len(values):,} numbers, "
+            f"the first at element {made.argmax():,}.",
             "Look at the inputs of that element for a division by zero, an overflow, or sqrt or log out of range.",
             argument.name,
             argument.memory.id,

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice, takewhile
 
 import numpy as np
 
-from cltrace.checks.evidence import spread
+from cltrace.checks.evidence import elements_of, named, reproducer, spread
 from cltrace.checks.finding import Finding
+from cltrace.checks.source import may_write
 from cltrace.checks.survey import Survey
 from cltrace.model.call import Call
 from cltrace.model.history import Mask, State, When
@@ -19,6 +22,7 @@ from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import Role
 
 _NEARBY_READS = 64
+_NEARBY_USES = 64
 
 
 class _Side:
@@ -58,7 +62,24 @@ def transfers(survey: Survey) -> Iterator[Finding]:
         if sent and late and sent.size == late.size and not sent.same_bytes(late):
             yield from _refilled(call, sent.read(), late.read())
         elif not call.overwrites and call.index not in survey.raced:
-            yield from _delivered(call, sent)
+            yield from filter(None, (_in_context(survey, call, each) for each in _delivered(call, sent)))
+
+
+def _in_context(survey: Survey, call: Call, finding: Finding) -> Finding | None:
+    """A transfer is held against earlier snapshots of its source, which are not always the last word on it."""
+    source = next((_Side(call, each, "before") for each in call.accesses if each.reads), None)
+    writers = {piece.snapshot.call for piece in source.state.pieces if piece.snapshot} if source else set()
+    if not source or not writers:
+        return finding
+    if writers & survey.raced:
+        return None
+    since = takewhile(lambda each: each.index > min(writers), survey.uses_before(source.memory, call))
+    for launch in islice(since, _NEARBY_USES):
+        views = [each.memory for each in launch.arguments if each.memory and each.memory.parent is source.memory.root]
+        if views and may_write(launch, source.memory.id) and finding.kind == "transfer-mismatch":
+            message = f"{finding.message} Or else {named(launch)} wrote outside its sub-buffer."
+            return replace(finding, severity="warning", message=message, related=(launch.index,))
+    return finding
 
 
 def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
@@ -70,17 +91,9 @@ def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
         wrong = got != source.data
         wrong = wrong & source.defined() if wrong.any() else wrong
         if wrong.any() and call.blocks:
-            yield _mismatch(call, source, f"what the host got differs from {source.memory.name}", wrong, got)
+            yield _mismatch(call, source, f"what the host got differs from {source.memory.name!r}", wrong, got)
         elif wrong.any() and not _reads_in_flight(call):
-            yield Finding(
-                call,
-                "host-memory-race",
-                "warning",
-                f"By the time the program knew that this transfer was over, its destination differed from "
-                f"{source.memory.name} in {spread(wrong)}.",
-                "Leave the array alone until the transfer's event is complete, or pass is_blocking=True.",
-                memory=source.memory.id,
-            )
+            yield from _spoilt_download(call, source, wrong, got)
     if target is None or not _known(call, Role.AFTER) or not target.state.complete:
         return
     if sent and sent.size == target.box.size and not target.holds(sent):
@@ -91,7 +104,7 @@ def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
             yield _unsure(call, target, wrong)
             return
     elif source and source.box.size == target.box.size and not target.holds(source.state):
-        wrong, origin = target.data != source.data, f"its source, {source.memory.name},"
+        wrong, origin = target.data != source.data, f"its source, {source.memory.name!r},"
         wrong = wrong & source.defined() if wrong.any() else wrong
     elif call.args.get("pattern"):
         pattern = np.frombuffer(call.args["pattern"], np.uint8)
@@ -102,7 +115,28 @@ def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
     else:
         return
     if wrong.any():
-        yield _mismatch(call, target, f"{target.memory.name} differs from {origin}", wrong, target.data)
+        yield _mismatch(call, target, f"{target.memory.name!r} differs from {origin}", wrong, target.data)
+
+
+def _spoilt_download(call: Call, source: _Side, wrong: Mask, got: Bytes) -> Iterator[Finding]:
+    """The trace lacks what the destination held before, so only the look of the bytes tells host from driver."""
+    by_host = Finding(
+        call,
+        "host-memory-race",
+        "warning",
+        f"By the time the program knew that this transfer was over, its destination differed from "
+        f"{source.memory.name!r} in {spread(wrong)}.",
+        "Leave the array alone until the transfer's event is complete, or pass is_blocking=True.",
+        memory=source.memory.id,
+    )
+    if (elements_of(source.data != 0, 4) & ~elements_of(got != source.data, 4)).any():  # some of it arrived
+        yield by_host
+        return
+    by_driver = _mismatch(call, source, f"what the host got differs from {source.memory.name!r}", wrong, got)
+    untouched = len(got) >= 16 and np.array_equal(got[8:], got[:-8])  # still one value throughout
+    likely, other = (by_driver, by_host) if untouched else (by_host, by_driver)
+    yield replace(likely, severity="warning")
+    yield replace(other, severity="note", message=f"The other explanation: {other.message}")
 
 
 def _mismatch(call: Call, side: _Side, what: str, wrong: Mask, got: Bytes) -> Finding:
@@ -117,21 +151,21 @@ def _mismatch(call: Call, side: _Side, what: str, wrong: Mask, got: Bytes) -> Fi
         "error",
         f"The call reported success, but {what} in {spread(wrong, side.box.offset)}.{pattern}",
         "Move the data another way, such as through a map, and send the driver's vendor the script from "
-        f"cltrace export --as script --call {call.index}.",
+        f"{reproducer(call, 'replay' not in call.trace.header)}.",
         memory=side.memory.id,
     )
 
 
 def _unsure(call: Call, target: _Side, wrong: Mask) -> Finding:
     """The host may have changed the source and put it back, so a write that does not block proves less."""
-    finding = _mismatch(call, target, f"{target.memory.name} differs from what the host sent", wrong, target.data)
+    finding = _mismatch(call, target, f"{target.memory.name!r} differs from what the host sent", wrong, target.data)
     if finding.message.endswith("at all."):
         return finding
     return Finding(
         call,
         "host-memory-race",
         "warning",
-        f"{target.memory.name} got other data than the source held at this call, in {spread(wrong)}. "
+        f"{target.memory.name!r} got other data than the source held at this call, in {spread(wrong)}. "
         "The host changed the source while the transfer ran, or else the driver is at fault.",
         "Wait for the transfer's event before changing its source, or pass is_blocking=True.",
         memory=target.memory.id,
@@ -151,7 +185,7 @@ def _refilled(call: Call, sent: Bytes, late: Bytes) -> Iterator[Finding]:
         call,
         "host-memory-race",
         "error",
-        f"The host changed the source of this non-blocking write to {target.memory.name} before it knew that the "
+        f"The host changed the source of this non-blocking write to {target.memory.name!r} before it knew that the "
         f"write was over: {spread(changed)}.{outcome}",
         "Wait for the write's event before changing the array, use one array for each write, or pass is_blocking=True.",
         memory=target.memory.id,

@@ -48,7 +48,7 @@ def unwritten(survey: Survey) -> Iterator[Finding]:
                         call,
                         "uninitialised-read",
                         "warning",
-                        f"This reads {touch.memory.name}, and nothing has written any of its "
+                        f"This reads {touch.memory.name!r}, and nothing has written any of its "
                         f"{exact_size(touch.memory.size)} since call {memory.created} made it.",
                         CLEAR_IT,
                         touch.arg,

@@ -27,7 +27,7 @@ def command(
     """Find faults from the trace alone. Runs nothing."""
     import cltrace
     from cltrace.checks.against import load_devices
-    from cltrace.checks.report import blind_spots, exit_status, report
+    from cltrace.checks.report import blind_spots, exit_status, report, wrapped
 
     if device and not against:
         raise CltraceError("--device chooses among the devices of --against. To run on one, use cltrace diagnose.")
@@ -41,5 +41,5 @@ def command(
         else:
             names = ", ".join(dict.fromkeys(each.name for each in (*trace.devices, *devices))) or "no device"
             ending = f"checked against {names}. cltrace diagnose also looks inside the kernels."
-            output.show(report(findings, ending, missed))
+            output.show(wrapped(report(findings, ending, missed), output.width()))
         raise typer.Exit(exit_status(findings, trace))

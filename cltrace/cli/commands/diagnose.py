@@ -20,6 +20,7 @@ def command(
 ) -> None:
     """Say why: check, replay, and experiment on the launches."""
     import cltrace
+    from cltrace.checks.report import wrapped
     from cltrace_replay.diagnose import diagnose
 
     if not budget >= 0:
@@ -32,5 +33,5 @@ def command(
         if as_json:
             output.show_json(found.to_json())
         else:
-            output.show(str(found))
+            output.show(wrapped(str(found), output.width()))
         raise typer.Exit(found.exit_status)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cltrace.checks import Progress, apply_rules
+from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.finding import Finding, ranked
 from cltrace.checks.report import blind_spots, exit_status, report
 from cltrace.checks.survey import Survey
@@ -142,12 +143,13 @@ def diagnose(
         running = _experiment(bench, progress)
     not_reached += [f"{each.title}, from {call_words(each.next)} on; raise --budget" for each in running if each.next]
     not_reached += [f"{what}: {_listed(calls)}" for what, calls in bench.missed.items() if calls]
-    if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(bench.sweep):
-        not_reached.append(
-            f"races and bad accesses in {launches - len(bench.sweep):,} more launches of the same kernels"
-        )
+    looked_at = {*bench.sweep, *bench.examined}
+    if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(looked_at):
+        more = counted(launches - len(looked_at), "more launch", "more launches")
+        not_reached.append(f"races and bad accesses in {more} of the same kernels")
     tried = [f"{each.title} on {counted(len(each.done), 'call')}" for each in running if each.done]
-    return Diagnosis(trace, target, ranked(verdicts.settle(bench)), bench.comparison, tried, not_reached)
+    findings = ranked(traced_to_causes(verdicts.settle(bench)))
+    return Diagnosis(trace, target, findings, bench.comparison, tried, not_reached)
 
 
 def _experiment(bench: Bench, progress: Progress | None) -> list[_Running]:

@@ -20,10 +20,12 @@ from cltrace.compare import Outcome as Verdict
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
+from cltrace.store.tables import Column
 from cltrace_replay.diagnose.oclgrind import Simulation, Simulator
 from cltrace_replay.lab import Lab, Outcome, Trial
 
 PER_KERNEL = 8  # launches of one kernel that a sweep tries
+_SCANNED = 4096
 
 
 class OutOfTime(Exception):
@@ -162,6 +164,20 @@ class Bench:
         ends = (np.unique(calls.kernel[order], return_index=True)[1] for order in (launches, launches[::-1]))
         yield from (calls[at] for at in np.sort(launches[next(ends)]).tolist())
         yield from (calls[at] for at in launches[::-1][next(ends)].tolist())
+        yield from self._extremes(launches)
         yield from (each.first for each in alike)
         yield from (self.trace.call(each.last) for each in alike)
         yield from (calls[at] for at in launches[: 64 * PER_KERNEL].tolist())
+
+    def _extremes(self, launches: Column) -> Iterator[Call]:
+        """The launches with each integer argument at its largest and smallest, since offsets and counts are those."""
+        calls = self.trace.calls
+        distinct = np.sort(launches[np.unique(calls.signatures[launches], return_index=True)[1]])
+        series: defaultdict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        for at in distinct[:_SCANNED].tolist():
+            for each in calls[at].arguments:
+                if isinstance(value := each.value, np.integer):
+                    series[calls.kernel.item(at), each.slot].append((int(value), at))
+        for values in series.values():
+            if max(values)[0] != min(values)[0]:
+                yield from (calls[max(values)[1]], calls[min(values)[1]])

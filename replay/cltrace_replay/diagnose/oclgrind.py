@@ -5,26 +5,30 @@ from __future__ import annotations
 import math
 import re
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cltrace.checks.finding import KernelLine
-from cltrace.checks.source import body
+from cltrace.checks.source import Usage, body, usage
 from cltrace.model.call import Argument, Call
 from cltrace_replay.diagnose.outputs import Outputs
-from cltrace_replay.lab import Lab, Trial
+from cltrace_replay.edits import Edits
+from cltrace_replay.lab import Lab, Outcome, Trial
 
 if TYPE_CHECKING:
     from cltrace_replay.diagnose.bench import Bench
 
+_MAX_ERRORS = 1000
 _ENVIRONMENT = {
     "OCLGRIND_DATA_RACES": "1",
-    "OCLGRIND_MAX_ERRORS": "1000",
+    "OCLGRIND_MAX_ERRORS": str(_MAX_ERRORS),
     # The program was written for another device's limits.
     "OCLGRIND_MAX_WGSIZE": "8192",
     "OCLGRIND_LOCAL_MEM_SIZE": str(16 << 20),
     "OCLGRIND_CONSTANT_MEM_SIZE": str(128 << 20),
 }
+_FENCED = Edits(preamble="#define barrier(flags) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)")
 _MAX_MEMORY = 16 << 20  # the race detector keeps some 80 bytes for each
 _MAX_LOG = 4 << 20
 _MANY_ITEMS = 2048
@@ -38,6 +42,7 @@ _HEADING = re.compile(
 )
 _PLACE = re.compile(r"At line (\d+)(?: \(column (\d+)\))? of (.*):")
 _ITEM = re.compile(r"Global\((\d+),(\d+),(\d+)\)")
+_ATOMIC = re.compile(r"@_Z\d+atom(?:ic)?_([a-z_]+)")
 _OFFSET_BITS = 48  # the rest of an address numbers the buffer
 
 
@@ -50,10 +55,16 @@ class Report(NamedTuple):
     size: int
     items: tuple[tuple[int, ...], ...]
     places: tuple[tuple[int, int], ...]  # lines and columns of the program's own source
+    atomic: str = ""  # such as cmpxchg, if one of the accesses is atomic
 
     @property
     def is_race(self) -> bool:
         return self.what.endswith("-write")
+
+    @property
+    def is_retry(self) -> bool:
+        """A plain read that an exchange then confirms: OpenCL 1.2's only way to add floats atomically."""
+        return self.what == "Read-write" and self.atomic.endswith("xchg")
 
 
 class Simulation(NamedTuple):
@@ -89,6 +100,7 @@ def parse(log: str) -> list[Report]:
                 tuple(
                     (int(line), int(column or 0)) for line, column, file in _PLACE.findall(text) if file == "input.cl"
                 ),
+                next(iter(_ATOMIC.findall(text)), ""),
             )
         )
     return reports
@@ -116,15 +128,17 @@ def accessed(call: Call, report: Report) -> tuple[str | None, Argument | None]:
                 return word, candidates[word]
         if name and report.space != "global" and re.search(rf"\w\s+{name}\s*\[[^;=]*\]\s*[;,=]", text):
             return name, None
-    fitting = [each for each in candidates.values() if _could_be(each, report)]
+    fitting = [each for each in candidates.values() if _could_be(call, each, report)]
     return (fitting[0].name, fitting[0]) if len(fitting) == 1 else (None, None)
 
 
-def _could_be(argument: Argument, report: Report) -> bool:
+def _could_be(call: Call, argument: Argument, report: Report) -> bool:
     size = argument.memory.size if argument.memory else argument.raw[1]
-    const = bool(argument.parameter and argument.parameter.const)
+    used = usage(call, argument) if argument.memory else Usage()
     inside = 0 <= report.offset <= size - max(report.size, 1)
-    return inside and not const if report.is_race else not inside and not (const and report.what == "write")
+    if report.is_race:
+        return inside and used.writes
+    return not inside and (used.writes if report.what == "write" else used.reads)
 
 
 def _array_at(line: str, column: int) -> str | None:
@@ -143,50 +157,81 @@ def _groups(call: Call) -> float:
     return math.prod(call.args["global_work_size"] or ()) / max(math.prod(call.args["local_work_size"] or ()), 1)
 
 
+def _footprint(call: Call) -> int:
+    return sum(each.size for each in {each.memory.root for each in call.arguments if each.memory})
+
+
 class Simulator:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._labs: dict[bool, Lab] = {}
-        self._done: dict[tuple[int, bool, bool], Simulation | str] = {}
+        self._done: dict[tuple[int, bool, bool, bool], Simulation | str] = {}
         self._log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))) / "log"
 
     def is_large(self, call: Call) -> bool:
         return math.prod(call.args["global_work_size"] or ()) > _MANY_ITEMS and _groups(call) > 2
 
-    def run(self, call: Call, *, quick: bool = False, separate: bool = False) -> Simulation | str:
-        """Or why it can't. `quick` runs only the first and last work-groups."""
-        key = call.index, quick, separate
+    def first_group(self, call: Call) -> list[Report]:
+        """For arguments that are too large: the launch runs on their beginnings, and counts until it leaves those."""
+        if self._bench.simulator is None or _footprint(call) <= _MAX_MEMORY:
+            return []
+        memories = {each.memory for each in call.arguments if each.memory}
+        cut = _MAX_MEMORY // 4 // len(memories) // 256 * 256
+        if len({each.root for each in memories}) < len(memories) or any(each.kind == "image" for each in memories):
+            return []
+        reports = self._simulate(Trial(call.index, unrestricted=True, cut=cut), True, self._patience(call))[1]
+        return list(takewhile(lambda each: each.is_race or each.space in ("", "local", "private"), reports))
+
+    def run(self, call: Call, *, quick: bool = False, separate: bool = False, fenced: bool = False) -> Simulation | str:
+        """Or why it can't. `quick` runs only the first and last work-groups. `fenced` barriers cover all memory."""
+        key = call.index, quick, separate, fenced
         if key not in self._done:
-            self._done[key] = self._run(call, quick, separate)
+            self._done[key] = self._run(call, quick, separate, fenced)
         return self._done[key]
 
-    def _run(self, call: Call, quick: bool, separate: bool) -> Simulation | str:
+    def only_unfenced(self, call: Call, found: Simulation, separate: bool) -> list[Report]:
+        """The races that have a barrier between their accesses, though one whose flags leave out that memory."""
+        if not found.races or not call.kernel or "barrier" not in (call.kernel.program.source or ""):
+            return []
+        fenced = self.run(call, quick=found.quick, separate=separate, fenced=True)
+        if isinstance(fenced, str) or fenced.outputs is None or len(fenced.reports) >= _MAX_ERRORS:
+            return []
+        left = {frozenset(each.places) for each in fenced.races}
+        return [each for each in found.races if frozenset(each.places) not in left]
+
+    def _run(self, call: Call, quick: bool, separate: bool, fenced: bool) -> Simulation | str:
         bench = self._bench
         if bench.simulator is None:
             return "it is not installed: pip install 'cltrace[cpu]'"
-        if (
-            sum({each.memory.root.id: each.memory.root.size for each in call.arguments if each.memory}.values())
-            > _MAX_MEMORY
-        ):
+        if _footprint(call) > _MAX_MEMORY:
             return f"the arguments are over {_MAX_MEMORY >> 20} MiB"
-        log = self._log.with_suffix(f".{quick:d}")
-        if quick not in self._labs:
-            environment = {**_ENVIRONMENT, "OCLGRIND_LOG": str(log), "OCLGRIND_QUICK": f"{quick:d}"}
-            self._labs[quick] = bench.new_lab(bench.simulator, environment)
-        patience = max(bench.left / (2 if call in bench.suspects else 6), 5)
-        sample = self._done.get((call.index, True, separate))
+        patience = self._patience(call)
+        sample = self._done.get((call.index, True, separate, False))
         seconds = sample.seconds if isinstance(sample, Simulation) else 0
         if sample == _TOO_SLOW or (seconds > _TELLING_SECONDS and seconds * _groups(call) / 2 > 2 * patience):
             return _TOO_SLOW
-        outcome = bench.run_in(self._labs[quick], Trial(call.index, separate=separate, unrestricted=True), patience)
-        reports = []
-        if log.exists() and log.stat().st_size:
-            self._labs[quick].close()  # it stops reporting for good after its limit of errors
-            with log.open(errors="replace") as file:
-                reports = parse(file.read(_MAX_LOG))
-            log.unlink()
+        trial = Trial(call.index, edits=_FENCED if fenced else Edits(), separate=separate, unrestricted=True)
+        outcome, reports = self._simulate(trial, quick, patience)
         if fatal := next((each.what for each in reports if "FATAL" in each.what), None):
             return fatal
         if not outcome.ok and not reports:
             return _TOO_SLOW if outcome.timed_out else outcome.problem
         return Simulation(reports, outcome.outputs if outcome.ok else None, quick, outcome.seconds)
+
+    def _patience(self, call: Call) -> float:
+        return max(self._bench.left / (2 if call in self._bench.suspects else 6), 5)
+
+    def _simulate(self, trial: Trial, quick: bool, patience: float) -> tuple[Outcome, list[Report]]:
+        bench, log = self._bench, self._log.with_suffix(f".{quick:d}")
+        assert bench.simulator
+        if quick not in self._labs:
+            environment = {**_ENVIRONMENT, "OCLGRIND_LOG": str(log), "OCLGRIND_QUICK": f"{quick:d}"}
+            environment.update({"OCLGRIND_NUM_THREADS": "1"} if quick else {})  # so that reports come in order
+            self._labs[quick] = bench.new_lab(bench.simulator, environment)
+        outcome, reports = bench.run_in(self._labs[quick], trial, patience), []
+        if log.exists() and log.stat().st_size:
+            self._labs[quick].close()  # it stops reporting for good after its limit of errors
+            with log.open(errors="replace") as file:
+                reports = [each for each in parse(file.read(_MAX_LOG)) if not each.is_retry]
+            log.unlink()
+        return outcome, reports

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.checks.evidence import share
 from cltrace.compare import Difference, Tolerance, judge
 from cltrace.compare.elements import unequal
 from cltrace.model.call import Argument, Call
@@ -27,7 +28,7 @@ class Apart(NamedTuple):
 
     def __str__(self) -> str:
         found = self.difference
-        text = f"{found.count:,} of the {found.total:,} elements of {self.argument.name}"
+        text = f"{share(found.count, found.total, 'element')} of {self.argument.name!r}"
         sample = next(iter(found.samples), None)
         return text + (f" (element {sample.element:,}: {sample.a!s} against {sample.b!s})" if sample else "")
 

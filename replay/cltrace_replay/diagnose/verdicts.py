@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cltrace.checks import fit
+from cltrace.checks.evidence import reproducer
 from cltrace.checks.finding import Finding
 from cltrace.checks.rules.failures import failure
 from cltrace.checks.rules.transfers import transfers
@@ -88,14 +89,16 @@ def _account_for(bench: Bench, divergence: Divergence, findings: list[Finding]) 
         findings.append(_unexplained(bench, divergence))
         return
     cause = min(causes, key=lambda each: each.rank)
-    if cause.severity != "error" and cause.kind not in _SYMPTOMS and divergence.reason != "status":
+    # Devices differ in what such a map starts with, also where the host goes on to clear it.
+    telling = cause.kind not in (*_SYMPTOMS, "invalidated-map-read") and divergence.reason != "status"
+    if cause.severity != "error" and telling:
         message = f"{cause.message} The replay diverges at {divergence.where}: {divergence.message}."
         findings[findings.index(cause)] = replace(cause, severity="error", message=message)
 
 
 def _unexplained(bench: Bench, divergence: Divergence) -> Finding:
     call, name = divergence.call, bench.target.name
-    export = f"cltrace export --as script --call {call.index} writes a reproducer."
+    export = f"For a reproducer: {reproducer(call, False)}."
     if divergence.reason == "status" and divergence.other.status:
         fix = "Compare the two devices' limits with cltrace info and cltrace devices."
         return Finding(call, "failed-call", "error", f"On {name}, {failure(divergence.other)}.", fix, device=name)

@@ -15,6 +15,7 @@ from cltrace_replay.engine.stage import Stage
 from cltrace_replay.lab import Trial
 
 GUARD = 1 << 16  # a multiple of every device's sub-buffer alignment
+_VIEWS = 1 << 20  # ids below those of the copies
 _RESTRICTIONS = int(Mem.READ_ONLY | Mem.WRITE_ONLY)
 
 
@@ -31,20 +32,35 @@ class Layout:
         memory = self._objects.memory(raw[1])
         owner = slot if self._trial.separate else self._firsts.setdefault(memory.id, slot)
         guard = GUARD if memory.id in self._trial.guards and memory.kind != "image" else 0
-        if not guard and (not self._trial.separate or (memory.kind == "image" and memory.parent)):
+        copied = self._trial.separate or self._trial.cut
+        if not guard and (not copied or (memory.kind == "image" and memory.parent)):
             self._as_recorded(memory)
             self._outputs[owner] = memory.id, 0
-            return raw
+            return self._pointer(slot, memory, memory.id, raw[2]) if raw[0] == "svm" else raw
         whole, inner = -2 * owner - 1, -2 * owner - 2  # ids that no trace has
         if owner == slot:
             data = self._start[memory.root.id][memory.extent.origin :][: memory.size]
+            data = data if memory.kind == "image" else data[: self._trial.cut]
             padded = np.pad(data, guard, constant_values=self._trial.guards.get(memory.id, 0))
             flags = memory.flags if memory.kind == "svm" else 0
             self._make(whole, memory, {"size": len(padded), "flags": flags, "origin": 0}, None, padded)
             if guard and memory.kind != "svm":
                 self._make(inner, memory, {"origin": guard, "flags": 0}, whole, None)
             self._outputs[slot] = whole, guard
-        return ("svm", whole, raw[2] + guard) if raw[0] == "svm" else ("memory", inner if guard else whole)
+        if raw[0] == "svm":
+            return self._pointer(slot, memory, whole, raw[2] + guard)
+        return "memory", inner if guard else whole
+
+    def _pointer(self, slot: int, like: objects.Memory, identity: int, offset: int) -> Any:
+        """To a kernel, a buffer is as good as SVM. So a device without SVM, such as Oclgrind, can run it too."""
+        made = self._stage.memories[identity]
+        if made.kind == "svm":
+            return "svm", identity, offset
+        if not offset:
+            return "memory", identity
+        view = -_VIEWS - slot
+        self._make(view, like, {"origin": offset, "size": max(made.size - offset, 0), "flags": 0}, identity, None)
+        return "memory", view
 
     def _as_recorded(self, memory: objects.Memory) -> None:
         if memory.id not in self._stage.memories:
@@ -60,9 +76,12 @@ class Layout:
     ) -> None:
         stage, facts = self._stage, {**like.facts, **changes}
         above = None if parent is None else stage.memories[parent]
-        made = stage.storage.make(identity, like.kind, facts, stage.context(facts["context"]), above, data)
+        kind = like.kind
+        if kind == "svm" and not stage.target.has("svm_capabilities"):
+            kind, facts["flags"] = "buffer", 0
+        made = stage.storage.make(identity, kind, facts, stage.context(facts["context"]), above, data)
         stage.memories[identity] = made
-        if like.kind == "svm" and data is not None:
+        if kind == "svm" and data is not None:
             stage.storage.write(self._queue, made, 0, data)
 
     def read(self) -> tuple[dict[int, Bytes], dict[int, Bytes]]:

@@ -1,4 +1,4 @@
-"""Shared by the programs here. Each has one fault, which `--fixed` removes.
+"""Shared by the programs here. Most have one fault, which `--fixed` removes.
 
 A comment marks the line to blame: `# blame: KIND [PARAMETER] [quirk=NAME] [target=DEVICE]`.
 """

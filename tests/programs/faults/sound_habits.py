@@ -1,4 +1,4 @@
-"""Correct code that looks like each of the faults. It must get no finding."""
+"""Correct code that looks like each of the faults. Diagnosis must clear it of all."""
 from common import blank, cl, ctx, download, kernels, mf, np, queue, random, upload
 
 program = kernels("""
@@ -68,3 +68,40 @@ download(items, np.dtype([("tag", "i1"), ("weight", "f4")], align=True))
 program["swirl"](queue, (8,), None, upload(np.ones(8, np.complex64)), terms)
 program["maybe"](queue, (1,), None, total, blank(4), np.int32(0))
 download(total, np.uint32)
+
+more = kernels("""
+#pragma pack(push, 1)
+typedef struct { char tag; int count; } tight;
+#pragma pack(pop)
+kernel void counts(global const tight *x, global int *to) { to[get_global_id(0)] = x[get_global_id(0)].count; }
+kernel void part(global const int *x, global int *y, int at) { y[at + get_global_id(0)] = 2 * x[at + get_global_id(0)]; }
+kernel void total(global const float *x, volatile global uint *sum) {
+    uint seen;
+    do seen = *sum; while (atomic_cmpxchg(sum, seen, as_uint(as_float(seen) + x[get_global_id(0)])) != seen);
+}""")
+
+# Records packed by a pragma, and floats added atomically.
+more["counts"](queue, (N,), None, upload(np.ones(N, [("tag", "i1"), ("count", "i4")])), total)
+more["total"](queue, (N,), None, upload(np.ones(N, np.float32)), upload(np.zeros(1, np.uint32)))
+
+# Two queues take turns to upload, work on and download parts of the same two buffers.
+queue.finish()
+inputs, outputs, fetched = blank(4 * N), blank(4 * N), np.empty_like(numbers)
+for each, at in zip((queue, other) * 2, range(0, N, 64), strict=True):
+    pending.append(cl.enqueue_copy(each, inputs, numbers[at : at + 64], dst_offset=4 * at, is_blocking=False))
+    more["part"](each, (64,), None, inputs, outputs, np.int32(at))
+    pending.append(cl.enqueue_copy(each, fetched[at : at + 64], outputs, src_offset=4 * at, is_blocking=False))
+other.finish()
+queue.finish()
+
+# The host changes a lent array, and then uploads it.
+cl.enqueue_copy(queue, lent.hostbuf, lent)
+lent.hostbuf[:] += 1
+cl.enqueue_copy(queue, lent, lent.hostbuf)
+
+# A map for overwriting clears what a kernel has just cleared.
+clear(queue, (N,), None, total)
+view, _ = cl.enqueue_map_buffer(queue, total, cl.map_flags.WRITE_INVALIDATE_REGION, 0, N, np.int32)
+with view.base:
+    view[:] = 0
+download(total, np.int32)

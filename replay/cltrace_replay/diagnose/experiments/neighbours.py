@@ -10,11 +10,12 @@ import numpy as np
 
 from cltrace.checks.evidence import named
 from cltrace.checks.finding import Finding
+from cltrace.compare import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.describe import describe_argument
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.bench import PER_KERNEL, Bench, Witness
-from cltrace_replay.diagnose.outputs import Outputs, apart, recorded
+from cltrace_replay.diagnose.outputs import EXACT, Outputs, apart, recorded
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial
 
@@ -66,23 +67,29 @@ def _try(bench: Bench, call: Call, others: list[Call], witness: Witness) -> bool
         return False
     device: Device = witness.device or bench.devices[0]
     own = bench.run(Trial(call.index, witness.trace), device)
-    wrong = own.ok and apart(call, own.outputs, seen)
+    if not own.ok:
+        return False
+    # A wrong scalar may move the result by less than the tolerance. On the same device, the bits tell.
+    tolerance = EXACT if witness.device and not apart(call, own.outputs, seen) else Tolerance()
+    wrong = apart(call, own.outputs, seen, tolerance)
     if not wrong:
         return False
     for other in others:
         for swap in _swaps(call, other):
             outcome = bench.run(Trial(call.index, witness.trace, Edits(arguments={call.index: swap})), device)
-            if outcome.ok and not apart(call, _as_seen(call, swap, outcome.outputs, before), seen):
+            if outcome.ok and not apart(call, _as_seen(call, swap, outcome.outputs, before), seen, tolerance):
+                if tolerance.exact and not _repeats(bench, Trial(call.index, witness.trace), device, own.outputs):
+                    return False
                 slot = min(swap)
                 values = (describe_argument(each, each.arguments[slot]).text for each in (other, call))
-                idle = not apart(call, before, seen) and any(type(raw) is not bytes for raw in swap.values())
+                idle = not apart(call, before, seen, tolerance) and any(type(raw) is not bytes for raw in swap.values())
                 bench.findings.append(
                     Finding(
                         call,
                         "late-arguments",
                         "warning" if idle else "error",  # a launch that was dropped would look the same
                         f"In the {'recording' if witness.trace is bench.trace else 'replay'}, this launch gave the "
-                        f"result for the arguments of {named(other)}: {call.arguments[slot].name} = "
+                        f"result for the arguments of {named(other)}: {call.arguments[slot].name!r} = "
                         f"{' instead of '.join(values)}. Run alone with its own, {wrong} differ. "
                         "The driver reads arguments when it flushes, not at the launch.",
                         "Flush the queue after each launch, or use one kernel object for each, and tell the vendor.",
@@ -92,6 +99,13 @@ def _try(bench: Bench, call: Call, others: list[Call], witness: Witness) -> bool
                 )
                 return True
     return False
+
+
+def _repeats(bench: Bench, trial: Trial, device: Device, outputs: Outputs) -> bool:
+    """A kernel whose last bits vary may agree with anything by chance."""
+    call = bench.trace.call(trial.call)
+    again = bench.run(trial, device)
+    return again.ok and not apart(call, outputs, again.outputs, EXACT)
 
 
 def _as_seen(call: Call, swap: dict[int, Any], outputs: Outputs, before: Outputs) -> Outputs:

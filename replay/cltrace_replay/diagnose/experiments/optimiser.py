@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cltrace.checks.evidence import elements_of
+from cltrace.checks.evidence import elements_of, reproducer
 from cltrace.checks.finding import Finding
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
@@ -72,7 +72,7 @@ def _try(bench: Bench, call: Call, device: Device) -> None:
             "error" if backing and clean and not atomics else "warning",
             " ".join(sentences),
             "Build with -cl-opt-disable for now. Unless the kernel has undefined behaviour, such as signed overflow "
-            f"or an unset variable, send the vendor the script from cltrace export --as script --call {call.index}.",
+            f"or an unset variable, send the vendor the script from {reproducer(call, device is bench.home)}.",
             changed.argument.name,
             changed.memory.id,
             device=device.name,

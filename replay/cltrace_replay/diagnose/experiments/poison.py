@@ -13,11 +13,12 @@ from itertools import groupby
 
 import numpy as np
 
-from cltrace.checks.evidence import changed_by, elements_of, named
+from cltrace.checks.evidence import changed_by, elements_of, named, share
 from cltrace.checks.finding import Finding, Severity
 from cltrace.checks.hazards import Touch, touches
 from cltrace.checks.rules.unwritten import CLEAR_IT, starts_blank
 from cltrace.compare.elements import fields_of
+from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.history import Mask
@@ -32,6 +33,7 @@ from cltrace_replay.diagnose.shadow import DEFINED, DERIVED, POISONS, UNWRITTEN,
 from cltrace_replay.lab import Trial
 
 _MAX_SIZE = 128 << 20
+_ATOMIC_RUNS = 4
 _IDLE_ROUNDS = 2  # times that one launch may meet the same bytes to no effect before it is taken on trust
 
 
@@ -118,7 +120,7 @@ class _Tracker:
             self._bench.withdraw("uninitialised-read", call)
             message = (
                 f"Nothing wrote {np.count_nonzero(unwritten):,} of the {len(unwritten):,} elements that the host "
-                f"fetches from {touch.memory.name}, the first being element {unwritten.argmax():,}."
+                f"fetches from {touch.memory.name!r}, the first being element {unwritten.argmax():,}."
             )
             fix = (
                 "Fetch only what was written. If that should be all, check the launch's size and the kernel's branches."
@@ -184,9 +186,9 @@ class _Tracker:
         if not derived:
             self._bench.withdraw("uninitialised-read", call)
             return
-        if not self._is_steady(call, device, starts[0], results):
-            for root, fresh in derived.items():
-                self._shadows[root.id].marks[fresh] = DEFINED
+        for root in self._unsteady(call, device, starts[0], results) & derived.keys():
+            self._shadows[root.id].marks[derived.pop(root)] = DEFINED
+        if not derived:
             return
         origin = self._origin(call, device, met, starts, results[0], dict(zip(roots, census, strict=True)), derived)
         for root in derived:
@@ -203,8 +205,8 @@ class _Tracker:
                 touch = next((each for each in met if each.usage.reads), met[0])
                 argument = next(each for each in call.arguments if each.name == touch.arg)
                 evidence = (
-                    f"With {POISONS[number]:#04x} in the bytes of {touch.arg} that nothing wrote, the launch fails on "
-                    f"{device.name} ({outcome.problem}); with zeros it runs."
+                    f"With {POISONS[number]:#04x} in the bytes of {touch.arg!r} that nothing wrote, the launch fails "
+                    f"on {device.name} ({outcome.problem}); with zeros it runs."
                 )
                 self._report(Origin(call, argument, evidence), "warning")
                 return None
@@ -230,10 +232,18 @@ class _Tracker:
         shadow.values[:] = outputs
         return fresh
 
-    def _is_steady(self, call: Call, device: Device, start: dict[int, Bytes], results: list[Outputs]) -> bool:
-        """Whether the poison accounts for the differences, and not the order of atomics."""
-        again = self._bench.run(Trial(call.index, contents=start), device)
-        return again.ok and not apart(call, results[0], again.outputs, EXACT)
+    def _unsteady(self, call: Call, device: Device, start: dict[int, Bytes], results: list[Outputs]) -> set[Memory]:
+        """The allocations whose differences may come from the order of atomics, and not from the poison."""
+        runs = _ATOMIC_RUNS if call.kernel and uses_atomics(call.kernel) else 1
+        repeats = [self._bench.run(Trial(call.index, contents=start), device) for _ in range(runs)]
+        unsteady = set()
+        for slot, data in results[0].items():
+            first = {slot: data}
+            varies = any(not each.ok or apart(call, first, each.outputs) for each in repeats)
+            rounds = varies or any(apart(call, first, each.outputs, EXACT) for each in repeats)
+            if varies or (rounds and not any(apart(call, first, each) for each in results[1:])):
+                unsteady.add(memory_at(call, slot).root)
+        return unsteady
 
     def _origin(
         self,
@@ -259,9 +269,9 @@ class _Tracker:
         result = max(derived, key=lambda each: np.count_nonzero(derived[each]))
         changed = elements_of(derived[result], dtype_of(call, result).itemsize)
         evidence = (
-            f"The kernel reads {touch.arg}, and nothing wrote {census[root][UNWRITTEN]:,} of its {root.size:,} bytes. "
-            f"Other values there change {np.count_nonzero(changed):,} of the {len(changed):,} elements of "
-            f"{result.name}."
+            f"The kernel reads {touch.arg!r}, where {share(census[root][UNWRITTEN], root.size, 'byte')} were never "
+            f"written. Other values there change {share(int(changed.sum()), len(changed), 'element')} of "
+            f"{result.name!r}."
         )
         origin = Origin(call, next(each for each in call.arguments if each.name == touch.arg), evidence)
         self._unread[origin] = None

@@ -33,7 +33,19 @@ def reorder(bench: Bench) -> Iterator[Call]:
         )
         if not proved:
             yield second
-            _reorder(bench, hazard, times)
+            root = hazard.first.memory.root
+            start = bench.trace.history.state(root, first.index, "before").read()
+            evidence = _reorder(bench, hazard, start)
+            if evidence is None:
+                # A snapshot taken during the race may hold the result already. Without it, is there still no effect?
+                for touch in hazard.first, hazard.second:
+                    if touch.usage.writes:
+                        touch.box.within(start[touch.box.offset :])[...] = 0
+                evidence = "" if _reorder(bench, hazard, start) == "" else None
+            if evidence is not None:
+                bench.withdraw("missing-dependency", second, first)
+            if evidence:
+                bench.findings.append(describe(hazard, "error", evidence, times))
 
 
 def _effect(bench: Bench, touch: Touch, shared: Bytes) -> _Effect | None:
@@ -51,9 +63,9 @@ def _effect(bench: Bench, touch: Touch, shared: Bytes) -> _Effect | None:
     return _Effect(after, {}) if state.complete else None
 
 
-def _reorder(bench: Bench, hazard: Hazard, times: int) -> None:
+def _reorder(bench: Bench, hazard: Hazard, start: Bytes) -> str | None:
+    """How the order matters. Empty if it does not, and None if these runs can't tell."""
     pair, root = (hazard.first, hazard.second), hazard.first.memory.root
-    start = bench.trace.history.state(root, hazard.first.call.index, "before").read()
     early = [effect for touch in pair if (effect := _effect(bench, touch, start))]
     late = [
         effect
@@ -61,7 +73,7 @@ def _reorder(bench: Bench, hazard: Hazard, times: int) -> None:
         if (effect := _effect(bench, touch, other.shared))
     ]
     if len(early) < 2 or len(late) < 2:
-        return
+        return None
     evidence = ""
     for touch, one, other in zip(pair, early, late, strict=True):
         if touch.is_launch and (changed := apart(touch.call, one.rest, other.rest)):
@@ -75,10 +87,7 @@ def _reorder(bench: Bench, hazard: Hazard, times: int) -> None:
         final = judge(late[1].shared, late[0].shared, dtype_of(hazard.second.call, hazard.second.memory))
         both = (early[0].shared != start) & (early[1].shared != start)
         if final.count:
-            evidence = f" Run in the other order, {final.count:,} elements of {root.name} end up different."
+            evidence = f" Run in the other order, {final.count:,} elements of {root.name!r} end up different."
         elif both.any() and not np.array_equal(late[1].shared[both], early[1].shared[both]):
             evidence = f" Both update the same {np.count_nonzero(both):,} bytes, so updates can get lost."
-    if evidence or any(not np.array_equal(each.shared, start) for each in early):
-        bench.withdraw("missing-dependency", hazard.second.call, hazard.first.call)
-    if evidence:
-        bench.findings.append(describe(hazard, "error", evidence, times))
+    return evidence if evidence or any(not np.array_equal(each.shared, start) for each in early) else None

@@ -47,7 +47,10 @@ def _separate(bench: Bench, call: Call) -> None:
     together, alone = (bench.oclgrind.run(call, quick=quick, separate=each) for each in (False, True))
     simulated = not isinstance(together, str) and not isinstance(alone, str)
     known = set() if isinstance(alone, str) else {each.places for each in alone.races}
-    races = [] if isinstance(together, str) else [each for each in together.races if each.places not in known]
+    races = []
+    if not isinstance(together, str):
+        unfenced = set(bench.oclgrind.only_unfenced(call, together, False))
+        races = [each for each in together.races if each.places not in known and each not in unfenced]
     if not changed and not simulated:
         return
     times = bench.withdraw("aliased-arguments", call)
@@ -57,9 +60,7 @@ def _separate(bench: Bench, call: Call) -> None:
     source, target = next((pair for pair in pairs if changed and pair[1].memory is changed.memory), pairs[0])
     evidence = [f"With a copy for each, {changed} come out differently on {device.name}."] if changed else []
     if races:
-        evidence.append(
-            f"On Oclgrind, {race_words(call, races[0])} with nothing between, but not with a copy for each."
-        )
+        evidence.append(f"On Oclgrind, {race_words(call, races[0])} in no fixed order, but not with a copy for each.")
     # With no race, each work-item reads back only what it wrote itself, which may be meant.
     severity: Severity = "error" if races or not simulated or quick else "warning"
     bench.findings.append(describe(call, source, target, severity, " ".join(evidence), times))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+
+import numpy as np
 
 from cltrace.checks.evidence import exact_size
-from cltrace.checks.finding import Finding, ranked
+from cltrace.checks.finding import Finding, Severity, ranked
 from cltrace.checks.rules.aliases import aliased_pairs
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.bench import Bench
@@ -13,6 +15,7 @@ from cltrace_replay.diagnose.experiments.guards import BOUND_IT, guard
 from cltrace_replay.diagnose.oclgrind import Report, Simulation, accessed, kernel_line
 
 _PER_LAUNCH = 4
+_MORE_LAUNCHES, _CHEAP_SECONDS = 64, 0.05
 
 
 def simulate(bench: Bench) -> Iterator[Call]:
@@ -28,6 +31,21 @@ def simulate(bench: Bench) -> Iterator[Call]:
     for call in large:
         yield call
         examine(bench, call)
+    for call in _cheap_repeats(bench):
+        yield call
+        examine(bench, call)
+
+
+def _cheap_repeats(bench: Bench) -> Iterator[Call]:
+    """Further launches of kernels that Oclgrind ran in no time: a bad index may come with one round's data."""
+    calls = bench.trace.calls
+    for kernel in dict.fromkeys(calls.kernel.item(each.position) for each in bench.sweep):
+        seen = [found for call, found in bench.examined.items() if calls.kernel.item(call.position) == kernel]
+        if all(each and each.clean and not each.quick and each.seconds < _CHEAP_SECONDS for each in seen):
+            launches = np.flatnonzero(calls.mask("launch") & (calls.status == 0) & (calls.kernel == kernel))
+            for call in (calls[at] for at in launches[:_MORE_LAUNCHES].tolist()):
+                if call not in bench.examined and not bench.oclgrind.is_large(call):
+                    yield call
 
 
 def examine(bench: Bench, call: Call) -> Simulation | None:
@@ -38,6 +56,7 @@ def examine(bench: Bench, call: Call) -> Simulation | None:
         if isinstance(whole, str):
             part = "races" if not isinstance(sample, Simulation) else "races outside the first and last work-groups"
             bench.miss(f"{part}, for Oclgrind can't run the launch ({whole})", call)
+            _report(bench, call, bench.oclgrind.first_group(call))
             guard(bench, call)
         found = bench.examined[call] = next((each for each in (whole, sample) if isinstance(each, Simulation)), None)
         if found and found.clean:
@@ -46,14 +65,30 @@ def examine(bench: Bench, call: Call) -> Simulation | None:
 
 
 def _look(bench: Bench, call: Call, quick: bool) -> Simulation | str:
-    # What only aliasing brings about is left to the experiment on aliases.
-    found = bench.oclgrind.run(call, quick=quick, separate=any(aliased_pairs(call)))
+    # What only aliasing brings about is left to the experiment on aliases. A sub-buffer's bounds are not checked.
+    views = any(each.memory and each.memory.parent for each in call.arguments)
+    separate = views or any(aliased_pairs(call))
+    found = bench.oclgrind.run(call, quick=quick, separate=separate)
     if isinstance(found, Simulation):
-        distinct: dict[object, Report] = {}
-        for report in found.reports:
-            distinct.setdefault((report.is_race or report.what, report.space, report.places[-1:]), report)
-        bench.findings += ranked(filter(None, (_finding(call, each) for each in distinct.values())))[:_PER_LAUNCH]
+        _report(bench, call, found.reports, set(bench.oclgrind.only_unfenced(call, found, separate)))
     return found
+
+
+def _report(bench: Bench, call: Call, reports: list[Report], unfenced: Container[Report] = ()) -> None:
+    """One finding of a kind for each array: a missing barrier sets off every line that uses it."""
+    distinct: dict[object, Report] = {}
+    for report in reports:
+        what = report.is_race or report.what, report.atomic, report in unfenced
+        distinct.setdefault((what, report.space, report.places[-1:]), report)
+    known = {_subject(each) for each in bench.findings if each.call == call and each.kernel_line}
+    for finding in ranked(filter(None, (_finding(call, each, each in unfenced) for each in distinct.values()))):
+        if _subject(finding) not in known and len(known) < _PER_LAUNCH:
+            known.add(_subject(finding))
+            bench.findings.append(finding)
+
+
+def _subject(finding: Finding) -> object:
+    return finding.kind, finding.severity, finding.arg or finding.kernel_line
 
 
 def _item(call: Call, item: tuple[int, ...]) -> str:
@@ -61,23 +96,42 @@ def _item(call: Call, item: tuple[int, ...]) -> str:
     return str(shown if len(shown) > 1 else shown[0])
 
 
+def _array(name: str | None, report: Report) -> str:
+    return repr(name) if name else f"an array in {report.space} memory"
+
+
 def race_words(call: Call, report: Report) -> str:
     """`work-items 3 and 4 read and write element 4 of tile`."""
     name, argument = accessed(call, report)
-    who = " and ".join(_item(call, each) for each in report.items) if len(report.items) == 2 else "of different groups"
+    who = (
+        " and ".join(_item(call, each) for each in sorted(report.items))
+        if len(report.items) == 2
+        else "of different groups"
+    )
     unit = argument.dtype.itemsize if argument and argument.dtype is not None else 0
     place = f"element {report.offset // unit:,}" if unit else f"byte {report.offset:,}"
     verb = "both write" if report.what == "Write-write" else "read and write"
-    return f"work-items {who} {verb} {place} of {name or f'an array in {report.space} memory'}"
+    return f"work-items {who} {verb} {place} of {_array(name, report)}"
 
 
-def _finding(call: Call, report: Report) -> Finding | None:
+def _finding(call: Call, report: Report, unfenced: bool) -> Finding | None:
     name, argument = accessed(call, report)
     memory, line = argument.memory if argument else None, kernel_line(call, report)
     lines = sorted({number for number, _ in report.places})
     where = f", at line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))} of the kernel's source" * bool(lines)
-    if report.is_race:
-        kind, message = "data-race", f"On Oclgrind, {race_words(call, report)} with nothing between{where}."
+    severity: Severity = "error"
+    if unfenced:
+        kind, severity, flag = "data-race", "warning", f"CLK_{report.space.upper()}_MEM_FENCE"
+        message = (
+            f"On Oclgrind, {race_words(call, report)}{where}. The barrier between them does not fence "
+            f"{report.space} memory, though on most devices it has that effect."
+        )
+        fix = f"Add {flag} to the barrier's flags."
+    elif report.is_race:
+        kind, message = "data-race", f"On Oclgrind, {race_words(call, report)} in no fixed order{where}."
+        if report.what == "Read-write" and report.atomic in ("min", "max"):
+            severity = "warning"
+            message += f" That is harmless if the read only decides whether atomic_{report.atomic} is worth calling."
         fix = (
             "Put barrier(CLK_LOCAL_MEM_FENCE) between the two accesses."
             if report.space == "local"
@@ -90,7 +144,7 @@ def _finding(call: Call, report: Report) -> Finding | None:
         fix = "Move it out of the branch or loop, or remove the early return before it."
     elif report.what in ("read", "write"):
         size = memory.size if memory else argument.raw[1] if argument else None
-        array = name or f"an array in {report.space} memory"
+        array = _array(name, report)
         who = f"work-item {_item(call, report.items[0])}" if report.items else "a work-group"
         kind, fix = "out-of-bounds", BOUND_IT
         message = (
@@ -99,4 +153,4 @@ def _finding(call: Call, report: Report) -> Finding | None:
         )
     else:
         return None
-    return Finding(call, kind, "error", message, fix, name, memory.id if memory else None, kernel_line=line)
+    return Finding(call, kind, severity, message, fix, name, memory.id if memory else None, kernel_line=line)

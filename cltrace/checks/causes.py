@@ -1,0 +1,62 @@
+"""Reads findings in the light of each other, so that an effect does not blame the wrong party."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cltrace.checks.evidence import elements_of
+from cltrace.checks.finding import Finding
+from cltrace.model.call import Call
+from cltrace.model.history import State
+from cltrace.model.objects import Memory
+from cltrace.opencl.roles import Role
+
+_SAMPLE = 1 << 16
+
+
+def traced_to_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
+    errors = [each for each in findings if each.severity == "error"]
+    oversized = {_root(each): each for each in errors if each.kind == "over-allocation-limit" and each.memory}
+    strays = sorted((each for each in errors if each.kind == "out-of-bounds"), key=lambda each: each.rank)
+    for finding in findings:
+        call, memory = finding.call, _root(finding)
+        cause = None
+        if finding.kind == "transfer-mismatch" and call:
+            cause = oversized.get(memory) or _last_stray(strays, call)
+        if cause and cause.call:
+            yield replace(
+                finding,
+                severity="note" if finding.severity == "note" else "warning",
+                fix=f"Mend the {cause.kind} at call {cause.call.index} first: it can bring this about.",
+                related=(cause.call.index,),
+            )
+            continue
+        yield finding
+        if finding.kind == "uninitialised-read" and call and memory and memory.kind == "svm":
+            yield from _written_in_place(finding, memory, call.trace.history.state(memory, call.index, "before"))
+
+
+def _last_stray(strays: Sequence[Finding], call: Call) -> Finding | None:
+    """A stray write may have changed a transfer's source since its last snapshot."""
+    earlier = [each for each in strays if each.call and each.call.index < call.index]
+    return earlier[-1] if earlier and any(each.reads for each in call.accesses) else None
+
+
+def _root(finding: Finding) -> Memory | None:
+    return finding.call.trace.objects.memory(finding.memory).root if finding.call and finding.memory else None
+
+
+def _written_in_place(finding: Finding, memory: Memory, state: State) -> Iterator[Finding]:
+    """SVM is first seen at its first use, so what the host stored before that with no map passes for leftovers."""
+    if finding.arg and state.whole and state.whole.role in (Role.INITIAL, Role.BEFORE):
+        filled = elements_of(state.read(0, _SAMPLE) != 0, 8)
+        if filled.sum() > 0.9 * len(filled):
+            yield replace(
+                finding,
+                kind="unmapped-host-access",
+                severity="warning",
+                message=f"{memory.name!r} is coarse-grained SVM that no command or map has filled, yet it holds data. "
+                "If the host stored that directly, a device with its own memory never gets it.",
+                fix="Fill it between a map for writing and its unmap, or with enqueue_copy.",
+            )
