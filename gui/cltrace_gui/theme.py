@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPainter, QPalette, QPen
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPainter, QPalette, QPen, QPixmap
 from PySide6.QtWidgets import QApplication
 
 from cltrace_gui.models.colours import DARK, KINDS, LIGHT, Theme
 
 CHOICES = ("system", "light", "dark")
+CHIP = 12  # pixels
 current: Theme = LIGHT
 
 _ROLES = {
@@ -107,10 +110,21 @@ def fixed_font() -> QFont:
     return font
 
 
+@lru_cache(maxsize=64)
+def chip(colours: Theme, swatch: str, ratio: float) -> QPixmap:
+    """A swatch, drawn once for each theme and screen density."""
+    made = QPixmap(round(CHIP * ratio), round(CHIP * ratio))
+    made.setDevicePixelRatio(ratio)
+    made.fill(Qt.GlobalColor.transparent)
+    with QPainter(made) as painter:
+        draw_swatch(painter, swatch, CHIP // 2, CHIP // 2)
+    return made
+
+
 def draw_swatch(painter: QPainter, swatch: str, x: int, y: int) -> None:
     """`swatch` is a mark, a kind of call, one of the theme's colours by name, or `#rrggbb`."""
-    if swatch in ("divergence", "error", "finding"):
-        draw_mark(painter, swatch, x, y)
+    if swatch in ("divergence", "error", "finding", "reads", "writes"):
+        _draw_mark(painter, swatch, x, y)
         return
     painter.fillRect(
         x - 5, y - 5, 10, 10, current.of_kind(swatch) if swatch in KINDS else getattr(current, swatch, swatch)
@@ -119,7 +133,7 @@ def draw_swatch(painter: QPainter, swatch: str, x: int, y: int) -> None:
         painter.fillRect(x - 5, y + 3, 10, 2, getattr(current, swatch.removesuffix("_wash")))
 
 
-def draw_mark(painter: QPainter, mark: str, x: float, y: float, radius: float = 5) -> None:
+def _draw_mark(painter: QPainter, mark: str, x: float, y: float, radius: float = 5) -> None:
     """Each mark has a shape of its own, so that none depends on colour."""
 
     def points(*pairs: tuple[float, float]) -> list[QPointF]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor, QPainter, QPixmap
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QWidget
 
 from cltrace.errors import TraceError
@@ -17,7 +17,7 @@ from cltrace_gui import theme
 from cltrace_gui.controls import Choice, Rows, column, field, row
 from cltrace_gui.models.call_filter import SHOWN, Filter, Search
 from cltrace_gui.models.call_text import hover_text, short_name, subject_link, subject_text
-from cltrace_gui.models.colours import Theme, kind_of
+from cltrace_gui.models.colours import kind_of
 from cltrace_gui.models.markup import tooltip
 from cltrace_gui.session import Session
 from cltrace_gui.workers import Worker
@@ -69,16 +69,6 @@ class Listing(QAbstractTableModel):
         raise NotImplementedError
 
 
-@lru_cache(maxsize=64)
-def _chip(colours: Theme, swatch: str, ratio: float) -> QPixmap:
-    chip = QPixmap(round(12 * ratio), round(12 * ratio))
-    chip.setDevicePixelRatio(ratio)
-    chip.fill(Qt.GlobalColor.transparent)
-    with QPainter(chip) as painter:
-        theme.draw_swatch(painter, swatch, 6, 6)
-    return chip
-
-
 class CallRows(Listing):
     headings = ("#", "Call", "Of", "Line")
     numeric = (0, 3)
@@ -110,7 +100,7 @@ class CallRows(Listing):
             )
         if role == Role.DecorationRole and place == 1:
             kind = kind_of(session.trace.calls[item].category)
-            return _chip(colours, session.mark_of(item) or kind, self._widget.devicePixelRatioF())
+            return theme.chip(colours, session.mark_of(item) or kind, self._widget.devicePixelRatioF())
         if role == Role.ToolTipRole:
             return hover_text(session.trace.calls[item], session.comparison, session.findings or ())
         return None

@@ -153,10 +153,11 @@ class Scene:
         cells = self.span.edges(max(self.width // _MARK_PITCH, 1))
         taken: set[int] = set()
         for mark, dots in self.marks.items():
-            for time in dots.times[dots.seen(cells)].tolist():
-                if (cell := int(self.x(time)) // _MARK_PITCH) not in taken:
+            chip, half = theme.chip(colours, mark, painter.device().devicePixelRatioF()), theme.CHIP // 2
+            for x in (round(self.x(time)) for time in dots.times[dots.seen(cells)].tolist()):
+                if (cell := x // _MARK_PITCH) not in taken:
                     taken.add(cell)
-                    theme.draw_mark(painter, mark, self.x(time), self._line * 1.5 + 1)
+                    painter.drawPixmap(x - half, self._line * 3 // 2 + 1 - half, chip)
         if self.errors:
             painter.setPen(colours.line)
             painter.drawLine(0, self._bottom, self.gutter + self.width + _MARGIN, self._bottom)
