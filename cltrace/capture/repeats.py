@@ -34,7 +34,7 @@ def _is_repeatable(lane: Lane, touched: Touched, keep: bool) -> bool:
 
 class Repeat:
     def __init__(self, number: int, capture: Capture, lane: Lane, touched: Touched, keep: bool) -> None:
-        self.number, self._capture, self.lane, self._touched, self._keep = number, capture, lane, touched, keep
+        self.number, self._capture, self.lane, self._touched, self.keep = number, capture, lane, touched, keep
         self._memories = [memory for memory, _ in touched]
         self._read = capture.driver.untyped("EnqueueReadBuffer")
         self._target, self._event = c_void_p(), c_void_p()
@@ -51,7 +51,7 @@ class Repeat:
     def holds(self) -> bool:
         """Whether its memory still needs nothing before the launch."""
         for memory in self._memories:
-            if memory.released or memory.root.watched or (self._keep and memory.root.state != KNOWN):
+            if memory.released or memory.root.watched or (self.keep and memory.root.state != KNOWN):
                 return False
         return True
 

@@ -31,14 +31,14 @@ def entry_points(binding: Any) -> Iterator[tuple[str, Any, str, Any]]:
                 yield name if owner is binding else f"{owner.__name__}.{name}", owner, name, member
 
 
-def hooked(original: Callable[..., Any], hook: Callable[..., None]) -> Callable[..., Any]:
-    """`hook(session, invocation, *args, **kwargs)` runs under the session's lock."""
+def hooked(original: Callable[..., Any], hook: Callable[..., None], depth: int = 1) -> Callable[..., Any]:
+    """`hook(session, invocation, *args, **kwargs)` runs under the session's lock. The caller is `depth` frames up."""
     parameters = list(inspect.signature(hook).parameters)[2:]
     waits_at = parameters.index("wait_for") if "wait_for" in parameters else 0
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         session = PROCESS.session or (PROCESS.settings and PROCESS.begin())
-        call: Any = Invocation(original, args, kwargs, waits_at, sys._getframe(1))
+        call: Any = Invocation(original, args, kwargs, waits_at, sys._getframe(depth))
         try:
             if waits_at:
                 waits = args[waits_at] if waits_at < len(args) else kwargs.get("wait_for")

@@ -17,7 +17,7 @@ from cltrace.capture import messages
 from cltrace.capture.engine import Capture, Touched
 from cltrace.capture.native import Driver, Event
 from cltrace.capture.objects import Command
-from cltrace.capture.repeats import Repeat, Repeats
+from cltrace.capture.repeats import Repeats
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace_recorder.agent import identity
@@ -43,13 +43,14 @@ class Session:
         self.repeats = Repeats(self.capture)
         self.unset: set[int] = set()  # the indices of user events
         self.open_maps: dict[int, list[Any]] = {}  # of SVM, by address
-        self._epoch = perf_counter_ns()
-        self._threads = threading.local()
+        self.epoch = perf_counter_ns()
+        self.threads = threading.local()
         self._thread_count = 0
         self._collecting = self._pumping = False
         self.record("header", identity.header(settings))
         left_out = identity.left_out(settings)
         self._keeps_all = not left_out
+        self.picky = bool(settings["launches"] or settings["max_size"])  # whether a kernel's launches may fare unlike
         if left_out:
             self.record("gaps", (None, "not-kept", left_out))
 
@@ -80,11 +81,15 @@ class Session:
             self.guarded(lambda session, call: hook(session, call, *args), call)
 
     def _trouble(self, error: Exception, call: Invocation, began: bool) -> None:
-        if any(self.stacks.is_users(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
-            raise error  # from the program's own signal handler
+        self.raise_if_users(error)
         if not call.ran and not began and not self.unlocked(call.run, True):
             return  # pyopencl can't make sense of the arguments either
         self.fail(error)
+
+    def raise_if_users(self, error: Exception) -> None:
+        """The program's own signal handler may run, and raise, in the middle of a hook."""
+        if any(self.stacks.is_users(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
+            raise error
 
     def fail(self, error: Exception) -> None:
         """Stops recording, and lets the program run on."""
@@ -113,9 +118,9 @@ class Session:
 
     def thread(self) -> int:
         try:
-            number: int = self._threads.number
+            number: int = self.threads.number
         except AttributeError:
-            number = self._threads.number = self._thread_count
+            number = self.threads.number = self._thread_count
             self._thread_count += 1
             self.record("threads", (number, threading.current_thread().name))
         return number
@@ -125,18 +130,24 @@ class Session:
         thread, stack = self.thread(), self.stacks.number(call.frame)
         index = self.next_index + len(slots)
         self.next_index = index + 1
-        start = perf_counter_ns() - self._epoch
+        start = perf_counter_ns() - self.epoch
         self.send((messages.CALL, index, FUNCTION_NUMBERS[name], thread, stack, start, args, slots))
         return index
 
     def end(self, call: Invocation, index: int, seen: Sequence[int] | None = None, at: int = 0) -> None:
-        status, refusal = verdict_of(call.error) if call.error else (0, None)
+        if call.error:
+            self.failed(index, call.error)
+        else:
+            self.send((messages.RETURN, index, 0, (at or perf_counter_ns()) - self.epoch, seen))
+
+    def failed(self, index: int, error: Exception) -> None:
+        status, refusal = verdict_of(error)
         if refusal:
             self.record("notes", (index, {"refused": refusal}))
-        self.send((messages.RETURN, index, status, (at or perf_counter_ns()) - self._epoch, seen))
+        self.send((messages.RETURN, index, status, perf_counter_ns() - self.epoch, None))
 
     def returned(self, index: int, status: int = 0) -> None:
-        self.send((messages.RETURN, index, status, perf_counter_ns() - self._epoch, ()))
+        self.send((messages.RETURN, index, status, perf_counter_ns() - self.epoch, ()))
 
     def make(self, call: Invocation, name: str, *args: Any) -> dict[str, Any] | None:
         """Records a call that is no command. If it succeeds, returns the first facts of what it made."""
@@ -219,16 +230,6 @@ class Session:
             self._pumping = True
             _thread.start_new_thread(self._pump, ())
         return command
-
-    def repeat(self, call: Invocation, repeat: Repeat, values: Sequence[Any], settings: int) -> None:
-        """Makes and records a launch like an earlier one, after so many settings of its arguments."""
-        index = self.next_index + settings
-        self.next_index = index + 1
-        self.send((messages.REPEAT, repeat.number, index, perf_counter_ns() - self._epoch, values))
-        if call.run(repeat.lane.warns):
-            self.commands[call.result.int_ptr] = repeat.launched(index, call.result, perf_counter_ns() - self._epoch)
-        else:
-            self.end(call, index)
 
     def _own_event(self, result: Any) -> Event:
         """A NannyEvent waits when it is dropped, so holding the program's would change the program."""

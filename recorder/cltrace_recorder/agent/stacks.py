@@ -24,6 +24,14 @@ def _library_roots() -> tuple[str, ...]:
     return tuple(root + os.sep for root in roots)
 
 
+def places(found: list[Any], frame: FrameType | None) -> list[Any]:
+    """Adds what tells this stack from any other that has been numbered."""
+    while frame:
+        found += id(frame.f_code), frame.f_lasti
+        frame = frame.f_back
+    return found
+
+
 class Stacks:
     def __init__(self, record: Callable[[str, Any], None]) -> None:
         self._record = record
@@ -38,12 +46,7 @@ class Stacks:
         return not file.startswith(self._libraries) and _PACKAGE_FOLDERS.isdisjoint(file.split(os.sep))
 
     def number(self, innermost: FrameType) -> int:
-        places: list[int] = []
-        frame: FrameType | None = innermost
-        while frame:
-            places += id(frame.f_code), frame.f_lasti
-            frame = frame.f_back
-        key = tuple(places)
+        key = tuple(places([], innermost))
         number = self._numbers.get(key)
         if number is None:
             number = self._numbers[key] = len(self._numbers) + 1

@@ -16,6 +16,7 @@ from cltrace_recorder.agent.invocation import Invocation, without_own_frames
 from cltrace_recorder.agent.patching import Raw
 from cltrace_recorder.agent.process import PROCESS
 from cltrace_recorder.agent.records import UNKNOWN_VALUE, Kernel
+from cltrace_recorder.agent.registry import Finalizer
 from cltrace_recorder.agent.session import Session
 
 _PACKERS = {code.encode(): struct.Struct(code).pack for code in "bBhHiIlLfd"}
@@ -46,11 +47,15 @@ def _pointer(session: Session, kernel: Kernel, svm: Any) -> Any:
 
 
 def _anything(session: Session, kernel: Kernel, value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.tobytes()
-    binding, objects = session.driver.binding, session.objects
+    objects = session.objects
+    tag = getattr(value, objects.key, None)
+    if type(tag) is Finalizer and tag.args[1] == "memory":
+        return "memory", tag.args[0].id
+    if isinstance(value, np.number):
+        return value.data.tobytes()
+    binding = session.driver.binding
     if isinstance(value, binding.MemoryObjectHolder):
-        return "memory", objects.record_of(value, "memory").id
+        return "memory", objects.memory(value).id
     if value is None:
         return None
     if isinstance(value, binding.SVMPointer):

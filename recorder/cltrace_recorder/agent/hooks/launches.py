@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import zip_longest
+from time import perf_counter_ns
+from types import FrameType
 from typing import Any
 
+from cltrace.capture import messages
 from cltrace.capture.engine import HostSide, memory_at
+from cltrace.capture.repeats import Repeat
 from cltrace.capture.spool import FULL
 from cltrace.opencl.calls import LAUNCH, launch_accesses
 from cltrace.opencl.roles import Role
 from cltrace_recorder.agent.hooks.arguments import record_settings
 from cltrace_recorder.agent.hooks.values import sizes
-from cltrace_recorder.agent.invocation import Invocation
+from cltrace_recorder.agent.invocation import Invocation, without_own_frames
+from cltrace_recorder.agent.patching import Raw, hooked
+from cltrace_recorder.agent.process import PROCESS
 from cltrace_recorder.agent.records import UNKNOWN_VALUE, Kernel
 from cltrace_recorder.agent.session import Session
+from cltrace_recorder.agent.stacks import places
+
+_DEFAULTS = *[None] * 6, False, False
 
 
 def _is_memory(value: Any) -> bool:
@@ -65,23 +77,7 @@ def launch(
     g_times_l: bool = False,
     allow_empty_ndrange: bool = False,
 ) -> None:
-    record, lane = session.objects.record_of(kernel, "kernel"), session.objects.record_of(queue, "queue")
-    keep, key, slots = _is_chosen(session, record), None, record.unrecorded
-    if not wait_for:
-        if record.objects is None:
-            record.objects = tuple([each if type(each) is tuple else None for each in record.values])
-        where = session.thread(), session.stacks.number(call.frame)
-        given = global_work_size, local_work_size, global_work_offset, g_times_l
-        key = record, record.objects, lane, given, keep, where, *slots
-        try:
-            repeat = session.repeats.get(key)
-        except TypeError:  # sizes in a list or an array
-            key = repeat = None
-        if repeat and repeat.holds():
-            record.unrecorded = []
-            session.launches += 1
-            return session.repeat(call, repeat, record.values, len(slots))
-    grid = sizes(global_work_size)
+    record, grid = session.objects.kernel(kernel), sizes(global_work_size)
     group = None if local_work_size is None else sizes(local_work_size)
     offset = None if global_work_offset is None else sizes(global_work_offset)
     if g_times_l and group:
@@ -95,13 +91,80 @@ def launch(
         return
     if record.touched_as_of != session.objects.releases:
         _find_memory(session, record)
-    record.unrecorded = []
+    key = None if call.kwargs else _find(session, tuple(call.args), call.frame)[0]
+    keep, slots, record.unrecorded = _is_chosen(session, record), record.unrecorded, []
     session.launches += 1
     first = partial(_picture_lent, session, record) if keep and record.lent else None
     args = record.id, offset, grid, group, record.values
     command = session.enqueue(call, LAUNCH, queue, args, wait_for, False, first, (record.touched, keep, slots))
     if command and key and record.all_live:
+        lane, where = session.objects.lane(queue), (session.thread(), session.stacks.number(call.frame))
         session.repeats.learn(key, lane, record.touched, keep, *where, (lane.id, *args[:-1]), record.values, slots)
 
 
-HOOKS = {"enqueue_nd_range_kernel": launch}
+def _find(session: Session, args: tuple[Any, ...], frame: FrameType) -> tuple[Any, Repeat | None]:
+    """A key of all about a launch but its scalars, unless it is out of the ordinary, and what was learned of it."""
+    tag = session.objects.key
+    try:
+        queue, kernel, grid, group, offset, wait_for, g_times_l, _ = args + _DEFAULTS[len(args) :]
+        record, lane = kernel.__dict__[tag].args[0], queue.__dict__[tag].args[0]
+        if wait_for or lane.warns:
+            return None, None
+        if record.objects is None:
+            record.objects = tuple([each if type(each) is tuple else None for each in record.values])
+        same = [record, record.objects, lane, grid, group, offset, g_times_l, session.threads.number]
+        key = tuple(places(same + record.unrecorded, frame))
+        return key, session.repeats.get(key)
+    except (AttributeError, KeyError, TypeError, ValueError):  # such as sizes in a list
+        return None, None
+
+
+def _repeat(session: Session, repeat: Repeat, record: Kernel, original: Any, args: Sequence[Any]) -> Any:
+    """What `guarded`, `launch` and `enqueue` come to for a repeat. Returns pyopencl's event, or its error."""
+    outcome = None
+    with session.lock:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            if session.live and repeat.holds() and not (session.picky and repeat.keep != _is_chosen(session, record)):
+                index, record.unrecorded = session.next_index + len(record.unrecorded), []
+                session.next_index, session.launches = index + 1, session.launches + 1
+                session.send((messages.REPEAT, repeat.number, index, perf_counter_ns() - session.epoch, record.values))
+                try:
+                    outcome = original(*args)
+                except Exception as error:
+                    outcome = error
+                    session.failed(index, error)
+                else:
+                    returned = perf_counter_ns() - session.epoch
+                    session.commands[outcome.int_ptr] = repeat.launched(index, outcome, returned)
+        except Exception as error:
+            session.raise_if_users(error)
+            session.fail(error)
+        finally:
+            if collecting:
+                gc.enable()
+    return outcome
+
+
+def _wrap(original: Any) -> Any:
+    general = hooked(original, launch, depth=2)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            session = PROCESS.session
+            outcome = None
+            if session and not kwargs and (found := _find(session, args, sys._getframe(1)))[1]:
+                outcome = _repeat(session, found[1], found[0][0], original, args)
+            if isinstance(outcome, Exception):
+                raise outcome
+            return outcome or general(*args, **kwargs)
+        except BaseException as error:
+            outcome = None  # no cycle may keep the program's objects alive
+            without_own_frames(error)
+            raise
+
+    return wrapper
+
+
+HOOKS = {"enqueue_nd_range_kernel": Raw(_wrap)}
