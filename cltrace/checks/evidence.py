@@ -25,7 +25,7 @@ def named(call: Call) -> str:
 def exact_size(size: int) -> str:
     """Two sizes on either side of a limit must not read the same."""
     rounded = byte_size(size)
-    return rounded if size < 16 << 10 else f"{size:,} bytes ({rounded})"
+    return counted(size, "byte") + f" ({rounded})" * (size >= 16 << 10)
 
 
 def shape(sizes: Sequence[int]) -> str:

@@ -12,7 +12,7 @@ def command(
     file: options.TraceFile,
     device: options.OneDevice = None,
     budget: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="How long the replay and the experiments may take.")
+        float, typer.Option(metavar="SECONDS", help="How long the replay and the experiments may take.")
     ] = 60.0,
     timeout: options.Timeout = 30.0,
     allow_binaries: options.AllowBinaries = False,
@@ -24,7 +24,7 @@ def command(
     from cltrace_replay.diagnose import diagnose
 
     if not budget >= 0:
-        raise CltraceError("--budget takes a number of seconds.")
+        raise CltraceError("--budget takes a number of seconds, 0 or more.")
     with cltrace.open(file) as trace:
         with output.progress_bar() as progress:
             found = diagnose(

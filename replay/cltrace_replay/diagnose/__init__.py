@@ -14,7 +14,6 @@ from cltrace.checks.finding import Finding, ranked
 from cltrace.checks.report import blind_spots, exit_status, report
 from cltrace.checks.survey import Survey
 from cltrace.compare import Comparison
-from cltrace.compare.results import call_words
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
@@ -141,8 +140,8 @@ def diagnose(
         not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
     with bench.cleanup:
         running = _experiment(bench, progress)
-    not_reached += [f"{each.title}, from {call_words(each.next)} on; raise --budget" for each in running if each.next]
-    not_reached += [f"{what}: {_listed(calls)}" for what, calls in bench.missed.items() if calls]
+    not_reached += [f"{each.title}, from call {each.next.index} on; raise --budget" for each in running if each.next]
+    not_reached += [f"{what} in {_listed(calls)}; {why}" for (what, why), calls in bench.missed.items()]
     looked_at = {*bench.sweep, *bench.examined}
     if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(looked_at):
         more = counted(launches - len(looked_at), "more launch", "more launches")
@@ -178,11 +177,13 @@ def _advance(bench: Bench, running: _Running) -> None:
     except DamagedError:
         bench.trace.verify()
         running.next = None
-        bench.missed[f"{running.title}, for the trace's data is damaged"] += [current] if current else []
+        if current:
+            bench.miss(running.title, "the trace's data is damaged", current)
     running.spent += time.monotonic() - began
 
 
 def _listed(calls: list[Call]) -> str:
     names = list(dict.fromkeys(call.kernel.name if call.kernel else call.name for call in calls))
     shown = ", ".join(names[:4] + ["…"] * (len(names) > 4))
-    return f"{counted(len(calls), 'call')} of {shown}, from call {calls[0].index}"
+    more = f" and {len(calls) - 1:,} more" * (len(calls) > 1)
+    return f"call {min(call.index for call in calls)}{more} ({shown})"

@@ -52,7 +52,7 @@ class Bench:
     comparison: Comparison | None = None
     findings: list[Finding] = field(default_factory=list)
     evidence: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by call index
-    missed: defaultdict[str, list[Call]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    missed: dict[tuple[str, str], list[Call]] = field(default_factory=dict)  # by what, and why
     examined: dict[Call, Simulation | None] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
     _labs: dict[int, Lab] = field(default_factory=dict)
@@ -105,12 +105,12 @@ class Bench:
             if outcome.ok:
                 return device, outcome
             reasons.append(outcome.problem)
-        self.miss(f"experiments, for the launch does not run alone ({reasons[0]})", self.trace.call(trial.call))
+        self.miss("experiments", f"it does not run alone ({reasons[0]})", self.trace.call(trial.call))
         return None
 
-    def miss(self, what: str, call: Call) -> None:
-        if call not in self.missed[what]:
-            self.missed[what].append(call)
+    def miss(self, what: str, why: str, call: Call) -> None:
+        if call not in (calls := self.missed.setdefault((what, why), [])):
+            calls.append(call)
 
     def withdraw(self, kind: str, call: Call, related: Call | None = None) -> int:
         """Takes back what was suspected but not proved, and says how many calls that stood for."""

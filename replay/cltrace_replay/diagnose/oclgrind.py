@@ -32,7 +32,7 @@ _FENCED = Edits(preamble="#define barrier(flags) barrier(CLK_LOCAL_MEM_FENCE | C
 _MAX_MEMORY = 16 << 20  # the race detector keeps some 80 bytes for each
 _MAX_LOG = 4 << 20
 _MANY_ITEMS = 2048
-_TOO_SLOW = "it is too slow for the budget"
+_TOO_SLOW = "Oclgrind is too slow for the budget"
 _TELLING_SECONDS = 0.2  # less than this may be all overhead
 _HEADING = re.compile(
     r"^(?:Invalid (?P<access>read|write) of size (?P<size>\d+) at (?P<space>\w+) memory address 0x(?P<at>[0-9a-f]+)"
@@ -43,6 +43,7 @@ _HEADING = re.compile(
 _PLACE = re.compile(r"At line (\d+)(?: \(column (\d+)\))? of (.*):")
 _ITEM = re.compile(r"Global\((\d+),(\d+),(\d+)\)")
 _ATOMIC = re.compile(r"@_Z\d+atom(?:ic)?_([a-z_]+)")
+_BARRIER = re.compile(r"\bbarrier\s*\(([^()]{0,200})")
 _OFFSET_BITS = 48  # the rest of an address numbers the buffer
 
 
@@ -157,6 +158,13 @@ def _groups(call: Call) -> float:
     return math.prod(call.args["global_work_size"] or ()) / max(math.prod(call.args["local_work_size"] or ()), 1)
 
 
+def _may_be_unfenced(call: Call, race: Report) -> bool:
+    kernel = call.kernel
+    texts = [kernel.program.source or "", *(kernel.build.includes.values() if kernel.build else ())] if kernel else []
+    flags = (each for text in texts for each in _BARRIER.findall(text))
+    return len(race.items) == 2 and any(race.space.upper() not in each for each in flags)
+
+
 def _footprint(call: Call) -> int:
     return sum(each.size for each in {each.memory.root for each in call.arguments if each.memory})
 
@@ -189,33 +197,35 @@ class Simulator:
             self._done[key] = self._run(call, quick, separate, fenced)
         return self._done[key]
 
-    def only_unfenced(self, call: Call, found: Simulation, separate: bool) -> list[Report]:
-        """The races that have a barrier between their accesses, though one whose flags leave out that memory."""
-        if not found.races or not call.kernel or "barrier" not in (call.kernel.program.source or ""):
-            return []
+    def only_unfenced(self, call: Call, found: Simulation, separate: bool) -> dict[Report, bool]:
+        """The races that cross a barrier whose flags leave out that memory, and whether that is sure."""
+        doubtful = [each for each in found.races if _may_be_unfenced(call, each)]
+        if not doubtful:
+            return {}
         fenced = self.run(call, quick=found.quick, separate=separate, fenced=True)
-        if isinstance(fenced, str) or fenced.outputs is None or len(fenced.reports) >= _MAX_ERRORS:
-            return []
-        left = {frozenset(each.places) for each in fenced.races}
-        return [each for each in found.races if frozenset(each.places) not in left]
+        left = set() if isinstance(fenced, str) else {frozenset(each.places) for each in fenced.races}
+        sure = not isinstance(fenced, str) and fenced.outputs is not None and len(fenced.reports) < _MAX_ERRORS
+        return {each: sure for each in doubtful if frozenset(each.places) not in left}
 
     def _run(self, call: Call, quick: bool, separate: bool, fenced: bool) -> Simulation | str:
         bench = self._bench
         if bench.simulator is None:
-            return "it is not installed: pip install 'cltrace[cpu]'"
+            return "Oclgrind is not installed (pip install 'cltrace[cpu]')"
         if _footprint(call) > _MAX_MEMORY:
-            return f"the arguments are over {_MAX_MEMORY >> 20} MiB"
-        patience = self._patience(call)
+            return f"Oclgrind takes arguments of up to {_MAX_MEMORY >> 20} MiB"
+        unfenced = self._done.get((call.index, quick, separate, False))
+        patience = max(self._patience(call), 3 * unfenced.seconds if isinstance(unfenced, Simulation) else 0)
         sample = self._done.get((call.index, True, separate, False))
         seconds = sample.seconds if isinstance(sample, Simulation) else 0
-        if sample == _TOO_SLOW or (seconds > _TELLING_SECONDS and seconds * _groups(call) / 2 > 2 * patience):
+        slow = seconds > _TELLING_SECONDS and seconds * _groups(call) / 2 > 2 * patience
+        if not unfenced and (sample == _TOO_SLOW or slow):
             return _TOO_SLOW
         trial = Trial(call.index, edits=_FENCED if fenced else Edits(), separate=separate, unrestricted=True)
         outcome, reports = self._simulate(trial, quick, patience)
         if fatal := next((each.what for each in reports if "FATAL" in each.what), None):
-            return fatal
+            return f"Oclgrind gave up ({fatal})"
         if not outcome.ok and not reports:
-            return _TOO_SLOW if outcome.timed_out else outcome.problem
+            return _TOO_SLOW if outcome.timed_out else f"Oclgrind can't run it ({outcome.problem})"
         return Simulation(reports, outcome.outputs if outcome.ok else None, quick, outcome.seconds)
 
     def _patience(self, call: Call) -> float:

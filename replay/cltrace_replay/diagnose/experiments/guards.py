@@ -59,7 +59,7 @@ def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[Outcome,
     first = int(hit.argmax()) - width
     offset = first if first < 0 else memory.size + first
     message = (
-        f"On {device.name}, the kernel writes {np.count_nonzero(hit):,} bytes outside {name!r}, which has "
+        f"On {device.name}, the kernel changes {np.count_nonzero(hit):,} bytes outside {name!r}, which has "
         f"{exact_size(memory.size)}; the first is at offset {offset:,}."
     )
     return Finding(call, "out-of-bounds", "error", message, BOUND_IT, name, memory.id)

@@ -87,7 +87,7 @@ class _Tracker:
 
     def _begin(self, call: Call, root: Memory) -> None:
         if root.size > _MAX_SIZE:
-            self._bench.miss(f"never-written bytes in buffers over {_MAX_SIZE >> 20} MiB", call)
+            self._bench.miss("never-written bytes", f"the buffer is over {_MAX_SIZE >> 20} MiB", call)
         else:
             self._shadows[root.id] = Shadow.of(root.size, UNWRITTEN)
 

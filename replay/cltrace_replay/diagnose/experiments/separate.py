@@ -49,7 +49,7 @@ def _separate(bench: Bench, call: Call) -> None:
     known = set() if isinstance(alone, str) else {each.places for each in alone.races}
     races = []
     if not isinstance(together, str):
-        unfenced = set(bench.oclgrind.only_unfenced(call, together, False))
+        unfenced = bench.oclgrind.only_unfenced(call, together, False)
         races = [each for each in together.races if each.places not in known and each not in unfenced]
     if not changed and not simulated:
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -54,9 +54,9 @@ def examine(bench: Bench, call: Call) -> Simulation | None:
         sample = _look(bench, call, quick=True) if bench.oclgrind.is_large(call) else None
         whole = _look(bench, call, quick=False)
         if isinstance(whole, str):
-            part = "races" if not isinstance(sample, Simulation) else "races outside the first and last work-groups"
-            bench.miss(f"{part}, for Oclgrind can't run the launch ({whole})", call)
-            _report(bench, call, bench.oclgrind.first_group(call))
+            part = "races outside the first and last work-groups" if isinstance(sample, Simulation) else "races"
+            bench.miss(part, whole, call)
+            _report(bench, call, bench.oclgrind.first_group(call), {})
             guard(bench, call)
         found = bench.examined[call] = next((each for each in (whole, sample) if isinstance(each, Simulation)), None)
         if found and found.clean:
@@ -70,18 +70,18 @@ def _look(bench: Bench, call: Call, quick: bool) -> Simulation | str:
     separate = views or any(aliased_pairs(call))
     found = bench.oclgrind.run(call, quick=quick, separate=separate)
     if isinstance(found, Simulation):
-        _report(bench, call, found.reports, set(bench.oclgrind.only_unfenced(call, found, separate)))
+        _report(bench, call, found.reports, bench.oclgrind.only_unfenced(call, found, separate))
     return found
 
 
-def _report(bench: Bench, call: Call, reports: list[Report], unfenced: Container[Report] = ()) -> None:
+def _report(bench: Bench, call: Call, reports: list[Report], unfenced: Mapping[Report, bool]) -> None:
     """One finding of a kind for each array: a missing barrier sets off every line that uses it."""
     distinct: dict[object, Report] = {}
     for report in reports:
         what = report.is_race or report.what, report.atomic, report in unfenced
         distinct.setdefault((what, report.space, report.places[-1:]), report)
     known = {_subject(each) for each in bench.findings if each.call == call and each.kernel_line}
-    for finding in ranked(filter(None, (_finding(call, each, each in unfenced) for each in distinct.values()))):
+    for finding in ranked(filter(None, (_finding(call, each, unfenced) for each in distinct.values()))):
         if _subject(finding) not in known and len(known) < _PER_LAUNCH:
             known.add(_subject(finding))
             bench.findings.append(finding)
@@ -114,17 +114,18 @@ def race_words(call: Call, report: Report) -> str:
     return f"work-items {who} {verb} {place} of {_array(name, report)}"
 
 
-def _finding(call: Call, report: Report, unfenced: bool) -> Finding | None:
+def _finding(call: Call, report: Report, unfenced: Mapping[Report, bool]) -> Finding | None:
     name, argument = accessed(call, report)
     memory, line = argument.memory if argument else None, kernel_line(call, report)
     lines = sorted({number for number, _ in report.places})
     where = f", at line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))} of the kernel's source" * bool(lines)
     severity: Severity = "error"
-    if unfenced:
+    if report in unfenced:
         kind, severity, flag = "data-race", "warning", f"CLK_{report.space.upper()}_MEM_FENCE"
+        barrier = "The barrier between them" if unfenced[report] else "If there is a barrier between them, it"
         message = (
-            f"On Oclgrind, {race_words(call, report)}{where}. The barrier between them does not fence "
-            f"{report.space} memory, though on most devices it has that effect."
+            f"On Oclgrind, {race_words(call, report)}{where}. {barrier} does not fence {report.space} memory, "
+            "though on most devices it has that effect."
         )
         fix = f"Add {flag} to the barrier's flags."
     elif report.is_race:
