@@ -50,7 +50,7 @@ def chances(comparison, fault, rng):
             change = fault_in(fault, dtype, int(rng.choice(written)), typical)
             changed = after.copy()
             change(changed.view(np.uint8))
-            moved = changed != after
+            moved = (changed != after) & np.isfinite(after)
             # A shifted row of equal values is no fault.
             if not (
                 np.abs(changed[moved].astype(np.float64) - after[moved]) < 0.009 * typical * (dtype.kind == "f")

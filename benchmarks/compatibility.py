@@ -59,7 +59,9 @@ def verdict_of(replay):
 
 
 def explained(replay):
-    return " ".join((replay["message"], *(replay.get("first") or {}).get("notes", ())))
+    first = replay.get("first") or {}
+    errors = [line for line in (first.get("log") or "").splitlines() if "error" in line]
+    return " ".join((replay["message"], *first.get("notes", ()), *errors[:1]))
 
 
 def qualified(replay):
@@ -126,7 +128,7 @@ class Trial:
         replay = replayed(path, device, self.options.timeout)
         verdict, states = verdict_of(replay), (self.state_on(source), self.state_on(device))
         if verdict == "refused":
-            sound = device != source and bool(replay["first"]["notes"])
+            sound = device != source and bool(replay["first"]["notes"] or replay["first"]["log"])
         elif device == source or states == ("right", "right"):
             sound = verdict == "match"
         else:

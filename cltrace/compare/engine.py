@@ -169,7 +169,7 @@ class _Engine:
         if not replays(self._b, self._a) or not failures.any():
             return np.zeros(0, np.int64)
         survived = ~self._theirs(np.isin(self._b.calls.indices, list(self._deaths[1])))
-        return np.flatnonzero(failures & survived & statuses.probes(self._a))
+        return statuses.probes(self._a, failures & survived)
 
     def run(self, progress: Progress) -> Comparison:
         result, failures = self._result, self._failures()

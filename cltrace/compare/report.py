@@ -36,7 +36,7 @@ def report(comparison: Comparison) -> str:
 
 
 def _device_words(trace: Trace) -> str:
-    return "; ".join(map(str, trace.devices)) or "no device"
+    return "; ".join(dict.fromkeys(map(str, trace.devices))) or "no device"
 
 
 def _devices(comparison: Comparison) -> Iterator[str]:

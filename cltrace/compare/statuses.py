@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,12 +13,14 @@ from cltrace.compare.results import Divergence
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
-from cltrace.model.objects import Build
+from cltrace.model.objects import Build, Memory
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
+from cltrace.store.tables import Column
 from cltrace.text import byte_size
 
 _CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
+_TOO_MUCH_LOCAL = re.compile(r"too much shared data|local memory (limit|size).{0,40}exceed", re.IGNORECASE)
 _FIT = "If the program sizes its work from the device's limits, cltrace record --limits-of makes it fit this device."
 
 
@@ -46,24 +49,35 @@ def death(calls: tuple[Call, Call], causes: tuple[str | None, str | None], names
     return Divergence(*calls, "timeout" if hung else "crash", message, notes=notes)
 
 
-def probes(trace: Trace) -> Mask:
-    """Failed attempts to make something, which the program then did without.
+def probes(trace: Trace, among: Mask) -> Column:
+    """The positions of attempts to make something that the program then did without: it failed, or was dropped unused.
 
-    Libraries find out what a device can do that way. Its replay does without too, however the attempt fares there.
+    Libraries find out what a device can do that way. The replay does without too, however the attempt fares there.
     """
     calls, ended = trace.calls, trace.header.get("ended", {})
     launched = np.flatnonzero(calls.mask("launch") & calls.returned & ~calls.failed)
     if ended.get("exit") or ended.get("signal") or not len(launched):
-        return np.zeros(len(calls), np.bool_)
+        return np.zeros(0, np.int64)
+    last = calls[launched.item(-1)]
     making = calls.mask(*(each.name for each in calls.functions if each.makes and not each.is_command))
-    found: Mask = making & calls.returned & (calls.status != 0)
-    found[launched[-1] :] = False
-    return found
+    attempts = calls.where((among & making & calls.returned)[: last.position])
+    return np.array([call.position for call in attempts if call.status or _dropped_unused(call, last)], np.int64)
+
+
+def _dropped_unused(call: Call, before: Call) -> bool:
+    trace = call.trace
+    made = trace.objects.get(call.made[0]) if len(call.made) == 1 else None
+    if not isinstance(made, Memory) or made.facts.get("released", before.index) >= before.index:
+        return False
+    if not made.parent:
+        return not len(trace.history.uses(made).calls)
+    return made.id not in trace.records.tables["uses"]["memory"]
 
 
 def probe_remark(calls: tuple[Call, Call]) -> str:
-    ours, theirs = (call.status_name for call in calls)
-    return f"it failed in the recording ({ours}) and the program did without, so its {theirs} here changes nothing"
+    ours, theirs = calls
+    story = f"failed in the recording ({ours.status_name})" if ours.status else "made something that nothing used,"
+    return f"it {story} and the program did without, so its {theirs.status_name} here changes nothing"
 
 
 def _code(call: Call) -> int:
@@ -82,10 +96,11 @@ def status_divergence(calls: tuple[Call, Call], names: tuple[str, str]) -> Diver
         device = call.device or next(iter(call.trace.devices), None)
         limits = list(_limits(call, other, device)) if device else []
         divergence.notes += [f"In {name}, {each}." for each in limits]
-        if limits and call.category == "launch" and "replay" in call.trace.header and not _code(other):
-            divergence.notes.append(_FIT)
         builds = (call.trace.objects[each] for each in call.made)
         divergence.log = next((each.log for each in builds if isinstance(each, Build)), divergence.log)
+        too_large = (limits and call.category == "launch") or _TOO_MUCH_LOCAL.search(divergence.log)
+        if too_large and "replay" in call.trace.header and not _code(other):
+            divergence.notes.append(_FIT)
     return divergence
 
 

@@ -309,3 +309,20 @@ def test_a_reduction_of_integers_needs_no_complex_doubles(recorded, script, repl
     sources = {each.id: without_complex_doubles(each.source.encode()).decode() for each in programs}
     assert any("CDOUBLE" in each.source for each in programs) and "CDOUBLE" not in "".join(sources.values())
     assert replayed(path, edits=Edits(sources=sources), tolerance=Tolerance(exact=True)).verdict == "match"
+
+
+@pytest.mark.parametrize(("fate", "verdict"), [("dropped", "match"), ("kept", "diverged"), ("used", "diverged")])
+def test_a_refusal_counts_unless_the_program_dropped_the_object_unused(recorded, script, replayed, fate, verdict):
+    program = script("""
+        import sys
+        x = cl.Buffer(ctx, 0, 1024)
+        odd = x[4:]
+        if "used" in sys.argv:
+            cl.enqueue_copy(queue, odd, np.zeros(4, np.int32))
+        if "kept" not in sys.argv:
+            del odd
+        cl.Program(ctx, "kernel void one(global int *x) { x[0] = 1; }").build().one(queue, (1,), None, x).wait()
+    """)
+    result = replayed(recorded(program, fate, device=OCLGRIND))
+    assert result.verdict == verdict
+    assert "CL_MISALIGNED_SUB_BUFFER_OFFSET" in report(result)
