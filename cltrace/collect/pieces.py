@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 import xxhash
 
@@ -39,6 +40,8 @@ class Pieces:
         """The data must stay as it is until the writer lets go of it."""
         if len(data) <= CHUNK_SIZE:
             return [self._store(data)] if data else []
+        if not self._lender and not self._cap:
+            return self._writer.store_chunks(data)
         return [self._store(data[at : at + CHUNK_SIZE]) for at in range(0, len(data), CHUNK_SIZE)]
 
     def add_data(self, row: Row, start: int, data: memoryview) -> None:
@@ -52,17 +55,17 @@ class Pieces:
 
     def add_hashes(self, row: Row, start: int, digests: bytes) -> bool:
         """False if they name a chunk that never came."""
-        numbers = []
-        for at in range(0, len(digests), 16):
-            digest = digests[at : at + 16]
-            number = self._writer.number_of(digest)
-            if number is None:
-                number = self._from_source(digest)
-            if number is None:
-                self.lose(row, None if self.full else "the device's hash of it was wrong")
-                return self.full
-            numbers.append(number)
-        self._add(row, start, numbers)
+        each_digest = [digests[at : at + 16] for at in range(0, len(digests), 16)]
+        numbers = self._writer.numbers_of(each_digest)
+        if None in numbers:
+            numbers = [
+                self._from_source(digest) if number is None else number
+                for digest, number in zip(each_digest, numbers, strict=True)
+            ]
+        if None in numbers:
+            self.lose(row, None if self.full else "the device's hash of it was wrong")
+            return self.full
+        self._add(row, start, cast("list[int]", numbers))
         return True
 
     def _from_source(self, digest: bytes) -> int | None:

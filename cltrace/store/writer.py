@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -119,19 +120,30 @@ class TraceWriter:
     def size_with_waiting(self) -> int:
         return self.size + self._waiting_size
 
-    def number_of(self, digest: bytes) -> int | None:
-        return self._numbers.get(digest)
+    def numbers_of(self, digests: Iterable[bytes]) -> list[int | None]:
+        return list(map(self._numbers.get, digests))
 
     def store(self, data: Blob) -> list[int]:
         """Stores the chunks that are new, and returns the numbers of all."""
-        view = memoryview(data).cast("B")
-        numbers = []
-        for at in range(0, len(view), CHUNK_SIZE):
-            chunk = view[at : at + CHUNK_SIZE]
-            numbers.append(self.store_chunk(chunk, xxhash.xxh3_128_digest(chunk)))
+        numbers = self.store_chunks(memoryview(data).cast("B"))
         self.let_go(lambda: None)
         self._file.wait()
         return numbers
+
+    def store_chunks(self, data: memoryview) -> list[int]:
+        """The memory must stay as it is until `let_go` says otherwise."""
+        chunks = [data[at : at + CHUNK_SIZE] for at in range(0, len(data), CHUNK_SIZE)]
+        digests = list(map(xxhash.xxh3_128_digest, chunks))
+        numbers = dict(zip(digests, count(len(self._numbers))))
+        if len(data) < _DATA_FRAME or len(numbers) < len(chunks) or not self._numbers.keys().isdisjoint(digests):
+            return list(map(self.store_chunk, chunks, digests))
+        # All are new, so each frame is one stretch of the memory.
+        self._write_data()
+        self._numbers.update(numbers)
+        self._hashes += digests
+        for at in range(0, len(data), _DATA_FRAME):
+            self._write_chunks(chunks[at // CHUNK_SIZE :][: _DATA_FRAME // CHUNK_SIZE], [data[at : at + _DATA_FRAME]])
+        return list(numbers.values())
 
     def store_chunk(self, chunk: Blob, digest: bytes) -> int:
         """The chunk's memory must stay as it is until `let_go` says otherwise."""
@@ -213,11 +225,13 @@ class TraceWriter:
         self._file.close()
 
     def _write_data(self) -> None:
-        chunks, size = self._waiting, self._waiting_size
-        if not chunks:
-            return
-        self._waiting, self._waiting_size = [], 0
-        parts = [frames.BIN_PREFIX.pack(0xC6, size), *chunks]
+        chunks, self._waiting, self._waiting_size = self._waiting, [], 0
+        if chunks:
+            self._write_chunks(chunks, chunks)
+
+    def _write_chunks(self, chunks: Sequence[Blob], stretches: Sequence[Blob]) -> None:
+        """Both hold the same bytes."""
+        parts = [frames.BIN_PREFIX.pack(0xC6, sum(map(len, stretches))), *stretches]
         if self._compresses(chunks):
             plain = b"".join(parts)
             at = self._write_frame(frames.DATA, [self._compressor.compress(plain)], len(plain))
