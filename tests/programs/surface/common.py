@@ -1,5 +1,6 @@
 """What the programs here share. Each works out its results with numpy, and prints them with `expect`."""
 
+import atexit
 import hashlib
 
 import numpy as np
@@ -9,6 +10,7 @@ import cltrace
 
 ctx = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(ctx)
+atexit.register(queue.finish)  # PoCL may crash if the process ends while it compiles a launch
 mf = cl.mem_flags
 ADD = """
 __kernel void add(__global int *to, __global const int *from, int by) {
