@@ -98,5 +98,5 @@ class Repeats(dict[Any, Repeat]):
             if len(self) >= _MAX_REPEATS:
                 self.clear()
             number = self[key].number if key in self else len(self)
-            self[key] = Repeat(number, self._capture, lane, touched, keep)
             self._capture.send((messages.REPEATS, number, *described))
+            self[key] = Repeat(number, self._capture, lane, touched, keep)

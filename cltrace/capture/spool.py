@@ -65,7 +65,8 @@ class Spool:
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
         self.canary = self.words[CANARY] = int.from_bytes(os.urandom(8), "little")
         self._backed: set[int] = set()
-        self._written = self._room = 0
+        self._written = self._room = self._lap = 0  # the lap turns a count of bytes into a position
+        self._unsent = b""
         self._started = time.monotonic()
 
     def _back(self, position: int, length: int) -> None:
@@ -74,23 +75,26 @@ class Spool:
             os.posix_fallocate(self._file, position, length)
 
     def send(self, message: tuple[Any, ...]) -> None:
+        """A signal handler may raise after any call, so none comes between writing bytes and counting them."""
         packed = marshal.dumps(message, 2)
         data = LENGTH.pack(len(packed)) + packed
         written = self._written + len(data)
-        if written > self._room:
-            return self._send_in_parts(data)
-        self.map.write(data)
+        if written > self._room or self._unsent:
+            self._unsent += data
+            return self._send_in_parts()
+        self.map[self._lap + self._written : self._lap + written] = data
         self.words[WRITTEN] = self._written = written
 
-    def _send_in_parts(self, data: bytes) -> None:
-        while data:
-            skip = self._written % RING_SIZE
-            self._room = min(self.words[CONSUMED] + RING_SIZE, self._written - skip + RING_SIZE)
-            part, data = data[: self._room - self._written], data[self._room - self._written :]
-            self.map.seek(RING + skip)
-            self.map.write(part)
-            self.words[WRITTEN] = self._written = self._written + len(part)
-            if not part:
+    def _send_in_parts(self) -> None:
+        while self._unsent:
+            lap = self._written - self._written % RING_SIZE
+            self._lap, self._room = RING - lap, min(self.words[CONSUMED], lap) + RING_SIZE
+            count = min(len(self._unsent), self._room - self._written)
+            written = self._written + count
+            self.map[self._lap + self._written : self._lap + written] = self._unsent[:count]
+            self._unsent = self._unsent[count:]
+            self.words[WRITTEN] = self._written = written
+            if not count:
                 self.pause()
 
     @property

@@ -271,9 +271,14 @@ class Trace:
     @cached_property
     def ended(self) -> Ending:
         ended, calls = self.header.get("ended", {}), self.calls
-        in_flight = list(calls.where(~calls.returned))[-_MAX_IN_FLIGHT:]
+        commands = np.array([function.is_command for function in calls.functions], np.bool_)[calls.function]
+        # A thread that went on to another command was only interrupted.
+        in_flight = [
+            calls[at]
+            for at in np.flatnonzero(~calls.returned)[-_MAX_IN_FLIGHT:].tolist()
+            if not (commands & (calls.thread == calls.thread[at]))[at + 1 :].any()
+        ]
         if not ended or ended.get("abrupt"):
-            commands = np.array([function.is_command for function in calls.functions], np.bool_)[calls.function]
             unfinished = np.flatnonzero(commands & calls.returned & ~calls.completed & (calls.status == 0))
             last_done = np.zeros(len(calls), np.int64)
             for queue in np.unique(calls.queue[unfinished])[:_MAX_IN_FLIGHT].tolist():

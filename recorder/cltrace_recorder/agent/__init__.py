@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from cltrace_recorder.agent import hooks, patching
+from cltrace_recorder.agent import hooks, interruptions, patching
 from cltrace_recorder.agent.process import PROCESS
 
 
@@ -16,6 +16,7 @@ def start(binding: Any, settings: Mapping[str, Any], late: bool = False) -> None
     if PROCESS.driver is None:
         PROCESS.bind(binding)
         patching.install(binding, hooks.ALL, late)
+        interruptions.pass_on_from_finalizers()
     PROCESS.settings = settings
 
 

@@ -38,10 +38,11 @@ class Finalizer:
     __slots__ = ("__weakref__", "args", "hook", "session")
 
     def __init__(self, session: Session, hook: Callable[..., None] | None, *args: Any) -> None:
-        self.session, self.hook, self.args = session, hook, args
+        self.session, self.args = session, args
+        self.hook: Any = hook
 
     def __del__(self) -> None:
-        if self.hook and self.session.live:
+        if getattr(self, "hook", None) and self.session.live:  # a Ctrl-C may have kept `__init__` from running
             self.session.implicitly(self.hook, *self.args)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from cltrace.capture import messages
 from cltrace.capture.engine import Capture, Touched
 from cltrace.capture.native import Driver, Event
-from cltrace.capture.objects import Command
+from cltrace.capture.objects import KNOWN, UNKNOWN, Command
 from cltrace.capture.repeats import Repeats
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
@@ -27,6 +27,7 @@ from cltrace_recorder.agent.stacks import Stacks
 
 _PUMP_SECONDS = 0.02
 _PATIENCE, _SHORT_PATIENCE = 5.0, 0.2  # seconds that the end waits for the next queued command
+PASSED_ON = "_cltrace_passed_on"  # marks an error of the program's that has lost its traceback
 
 
 class Session:
@@ -62,12 +63,12 @@ class Session:
         """Runs a hook. Garbage collection waits, because finalizers make calls of their own."""
         with self.lock:
             collecting, outer = gc.isenabled(), self._collecting
-            gc.disable()
             self._collecting, first = collecting, self.next_index
             try:
+                gc.disable()
                 if self.live:
                     hook(self, call, *call.args, **call.kwargs)
-            except Exception as error:
+            except BaseException as error:
                 self._trouble(error, call, self.next_index > first)
             finally:
                 self._collecting = outer
@@ -80,19 +81,31 @@ class Session:
             call = Invocation.of_destructor()
             self.guarded(lambda session, call: hook(session, call, *args), call)
 
-    def _trouble(self, error: Exception, call: Invocation, began: bool) -> None:
-        self.raise_if_users(error)
-        if not call.ran and not began and not self.unlocked(call.run, True):
-            return  # pyopencl can't make sense of the arguments either
-        self.fail(error)
+    def _trouble(self, error: BaseException, call: Invocation, began: bool) -> None:
+        # A call that pyopencl can't make sense of either is no fault of the recorder.
+        if call.ran or began or self.interrupts(error) or self.unlocked(call.run, True):
+            self.fail(error)
 
-    def raise_if_users(self, error: Exception) -> None:
+    def interrupts(self, error: BaseException) -> bool:
         """The program's own signal handler may run, and raise, in the middle of a hook."""
-        if any(self.stacks.is_users(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
-            raise error
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        return not isinstance(error, Exception) or PASSED_ON in vars(error) or any(map(self.stacks.is_users, frames))
 
-    def fail(self, error: Exception) -> None:
-        """Stops recording, and lets the program run on."""
+    def lose_track(self) -> None:
+        """A command or a wait may or may not have been made, so each memory is pictured anew before its next use."""
+        with self.lock, suppress(CollectorGoneError):
+            self.capture.awaited.clear()
+            for memory in self.objects.memories.values():
+                if memory.root.state == KNOWN:
+                    memory.root.state = UNKNOWN
+            message = "an exception such as Ctrl-C cut short this call or the next, which may not have been made"
+            self.record("gaps", (self.next_index - 1 if self.next_index else None, "interrupted", message))
+
+    def fail(self, error: BaseException) -> None:
+        """Raises an error of the program's. One of the recorder's stops recording, and the program runs on."""
+        if self.interrupts(error):
+            self.lose_track()
+            raise error
         if self.live:
             self.live = False
             self._on_failure()
@@ -108,8 +121,8 @@ class Session:
         collecting = self._collecting
         if collecting:
             gc.enable()
-        self.lock.release()
         try:
+            self.lock.release()
             return action(*args)
         finally:
             self.lock.acquire()
@@ -141,6 +154,8 @@ class Session:
             self.send((messages.RETURN, index, 0, (at or perf_counter_ns()) - self.epoch, seen))
 
     def failed(self, index: int, error: Exception) -> None:
+        if self.interrupts(error):
+            raise error
         status, refusal = verdict_of(error)
         if refusal:
             self.record("notes", (index, {"refused": refusal}))

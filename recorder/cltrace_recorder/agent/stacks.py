@@ -6,6 +6,7 @@ import linecache
 import os
 import sys
 from collections.abc import Callable
+from itertools import count
 from types import CodeType, FrameType
 from typing import Any
 
@@ -37,6 +38,7 @@ class Stacks:
         self._record = record
         self._numbers: dict[tuple[int, ...], int] = {}
         self._frames: dict[tuple[int, int], tuple[CodeType, Any]] = {}  # holding a code keeps its id its own
+        self._unused = count(1)
         self._libraries = _library_roots()
 
     def is_users(self, frame: FrameType) -> bool:
@@ -49,8 +51,9 @@ class Stacks:
         key = tuple(places([], innermost))
         number = self._numbers.get(key)
         if number is None:
-            number = self._numbers[key] = len(self._numbers) + 1
+            number = next(self._unused)
             self._record("stacks", (number, self._described(innermost)))
+            self._numbers[key] = number  # last, in case a Ctrl-C comes first
         return number
 
     def _described(self, frame: FrameType | None) -> list[Any]:

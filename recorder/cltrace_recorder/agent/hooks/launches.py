@@ -124,8 +124,8 @@ def _repeat(session: Session, repeat: Repeat, record: Kernel, original: Any, arg
     outcome = None
     with session.lock:
         collecting = gc.isenabled()
-        gc.disable()
         try:
+            gc.disable()
             if session.live and repeat.holds() and not (session.picky and repeat.keep != _is_chosen(session, record)):
                 index, record.unrecorded = session.next_index + len(record.unrecorded), []
                 session.next_index, session.launches = index + 1, session.launches + 1
@@ -138,8 +138,7 @@ def _repeat(session: Session, repeat: Repeat, record: Kernel, original: Any, arg
                 else:
                     returned = perf_counter_ns() - session.epoch
                     session.commands[outcome.int_ptr] = repeat.launched(index, outcome, returned)
-        except Exception as error:
-            session.raise_if_users(error)
+        except BaseException as error:
             session.fail(error)
         finally:
             if collecting:
