@@ -19,6 +19,11 @@ def _code_at(file: str, line: int) -> CodeType:
     return code.replace(co_filename=file, co_firstlineno=line)
 
 
+def stands_in(frame: FrameType) -> bool:
+    """Whether it only passes for the program's line."""
+    return frame.f_code.co_varnames == ("function", "args", "kwargs")
+
+
 def verdict_of(error: Exception) -> tuple[int, str | None]:
     """The status, and pyopencl's reason if it raised this itself, before the driver saw the call."""
     record = error.args[0] if error.args else None
@@ -33,7 +38,7 @@ def without_own_frames(error: BaseException) -> None:
     entry = error.__traceback__
     while entry and entry.tb_frame.f_globals.get("__name__", "").startswith("cltrace"):
         entry = entry.tb_next
-    if entry and entry.tb_frame.f_code.co_varnames == ("function", "args", "kwargs"):
+    if entry and stands_in(entry.tb_frame):
         entry = entry.tb_next
     error.__traceback__ = entry
 

@@ -21,7 +21,7 @@ from cltrace.capture.repeats import Repeats
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace_recorder.agent import identity
-from cltrace_recorder.agent.invocation import Invocation, verdict_of
+from cltrace_recorder.agent.invocation import Invocation, stands_in, verdict_of
 from cltrace_recorder.agent.registry import Registry
 from cltrace_recorder.agent.stacks import Stacks
 
@@ -88,7 +88,7 @@ class Session:
 
     def interrupts(self, error: BaseException) -> bool:
         """The program's own signal handler may run, and raise, in the middle of a hook."""
-        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__) if not stands_in(frame))
         return not isinstance(error, Exception) or PASSED_ON in vars(error) or any(map(self.stacks.is_users, frames))
 
     def lose_track(self) -> None:
