@@ -83,7 +83,7 @@ class Spool:
             self._unsent += data
             return self._send_in_parts()
         self.map[self._lap + self._written : self._lap + written] = data
-        self.words[WRITTEN] = self._written = written
+        self._written = self.words[WRITTEN] = written
 
     def _send_in_parts(self) -> None:
         while self._unsent:
@@ -93,7 +93,7 @@ class Spool:
             written = self._written + count
             self.map[self._lap + self._written : self._lap + written] = self._unsent[:count]
             self._unsent = self._unsent[count:]
-            self.words[WRITTEN] = self._written = written
+            self._written = self.words[WRITTEN] = written
             if not count:
                 self.pause()
 

@@ -69,6 +69,8 @@ class Session:
                 if self.live:
                     hook(self, call, *call.args, **call.kwargs)
             except BaseException as error:
+                if not self.lock._is_owned():  # type: ignore[attr-defined]
+                    self.lock.acquire()  # a Ctrl-C kept `unlocked` from taking it back
                 self._trouble(error, call, self.next_index > first)
             finally:
                 self._collecting = outer
