@@ -143,10 +143,12 @@ class Copier:
         position = self._reserve(length, for_device)
         spool, block = self._spool, self._blocks[for_device]
         twin = None if station.is_cpu else station.twin(block)
-        words, at = (twin[1], position - block) if twin else (spool.words, position)
-        for word in canaries:
-            words[(at >> 3) + word] = spool.canary
+        for word in canaries:  # with a twin too, in case a Ctrl-C prevents the move
+            spool.words[(position >> 3) + word] = spool.canary
         if twin:
+            at = position - block
+            for word in canaries:
+                twin[1][(at >> 3) + word] = spool.canary
             return position, twin[0] + at, (spool.address + position, twin[0] + at, length)
         return position, spool.address + position, None
 
@@ -200,7 +202,7 @@ class Copier:
                 break
             kind = type(item)
             if kind is Repeated:
-                kind, event, item.event, item.tails = Command, item.event, None, ()
+                kind, event = Command, item.event
                 status = status_of(event, EXECUTION_STATUS)
                 pieces += item.pieces
                 if item.landing:
@@ -221,7 +223,9 @@ class Copier:
                 pieces += 1
                 if item:
                     memmove(*item)
-            pending.popleft()
+            pending.popleft()  # last: after a Ctrl-C, all of this is done again
+            if type(item) is Repeated:
+                item.event, item.tails = None, ()
         if pieces or completions:
             self._send((messages.DONE, lane.id, pieces, completions))
         return len(pending) < before

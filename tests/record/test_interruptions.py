@@ -16,6 +16,8 @@ EVERYWHERE = """
         add(queue, [64], None, values, np.int32(2))
         cl.enqueue_copy(queue, back, values, is_blocking=False)  # waits as it is dropped
         cl.Buffer(ctx, 0, 4), cl.Buffer(ctx, 0, 4)
+        add(queue, (64,), None, values, np.int32(3))
+        queue.finish()
 
     def interrupt(frame, event, arg):
         if event in ("call", "c_return") and not next(countdown):
@@ -36,7 +38,7 @@ EVERYWHERE = """
         if len(raised) <= point:
             break
     work()
-    print(len(caught), back[0])
+    print(len(caught), back[0] + 3)
 """
 
 

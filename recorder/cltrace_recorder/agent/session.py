@@ -109,14 +109,14 @@ class Session:
             self.lose_track()
             raise error
         if self.live:
-            self.live = False
-            self._on_failure()
             if not isinstance(error, CollectorGoneError):
-                where = traceback.extract_tb(error.__traceback__)[-1]
-                cause = f"{type(error).__name__}: {error}, in {where.name}"
                 with suppress(Exception):
+                    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+                    cause = f"{type(error).__name__}: {error}, in {frame.f_code.co_name}"
                     lost = f"the recorder stopped at call {self.next_index} ({cause}), so later calls are lost"
                     self.record("header", {"lost": [lost]})
+            self.live = False
+            self._on_failure()
 
     def unlocked(self, action: Callable[..., Any], *args: Any) -> Any:
         """For whatever may block: another thread may be the one to end the wait."""
