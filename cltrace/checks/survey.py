@@ -84,9 +84,13 @@ class Survey:
         """Whether the program got by on the device without it: as when it tries a format, or tunes a group size."""
         if call.name == "clCreateImage" and call.made:
             return not any(self.uses_after(self.trace.objects.memory(call.made[0]), call))
-        if not call.status or call.name == "clCreateSubBuffer":
+        if not call.status:
             return False
-        if call.name in ("clCreateBuffer", "clSVMAlloc"):  # it asks for less until it gets it
+        if call.name == "clCreateSubBuffer" and any(
+            self.uses_after(self.trace.objects.memory(call.args["buffer"]), call)
+        ):
+            return False  # it needed that part
+        if call.name in ("clCreateBuffer", "clSVMAlloc", "clCreateSubBuffer"):  # it asks again until it gets it
             calls, after = self.trace.calls, slice(call.position, None)
             again = calls.mask(call.name)[after] & (calls.stack[after] == calls.stack[call.position])
             return bool((again & (calls.status[after] == 0)).any())

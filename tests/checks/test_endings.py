@@ -1,5 +1,7 @@
 """Programs that stop at a call, and replays that nothing explains."""
 
+import pytest
+
 import cltrace
 from support.running import OCLGRIND, POCL
 
@@ -33,3 +35,21 @@ def test_an_unexplained_divergence_says_what_was_ruled_out(script, recorded):
         assert (finding.kind, finding.severity, finding.arg) == ("divergence", "error", "x")
         assert "Oclgrind finds no race or bad access" in finding.message
         assert "-cl-opt-disable changes nothing" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("then", "severity"), [("pass", "warning"), ("cl.enqueue_copy(queue, whole, bytes(8))", "error")]
+)
+def test_search_for_an_alignment_is_a_probe_unless_the_buffer_is_used(recorded, script, then, severity):
+    program = script(f"""
+        whole = cl.Buffer(ctx, 0, 8192)
+        for origin in 1, 2, 4096:
+            try:
+                whole.get_sub_region(origin, 4)
+            except cl.Error:
+                continue
+        {then}
+    """)
+    with cltrace.open(recorded(program)) as trace:
+        found = [each for each in cltrace.diagnose(trace, OCLGRIND).findings if each.kind == "sub-buffer-alignment"]
+        assert {each.severity for each in found} == {severity}

@@ -71,8 +71,9 @@ def first_nans(survey: Survey) -> Iterator[Finding]:
         before, after = (survey.trace.history.state(argument.memory, call.index, when) for when in ("before", "after"))
         if not before.complete or call.index in survey.raced:
             continue
-        values = typed(after.read(), dtype)
-        made = ~np.isfinite(values) & np.isfinite(typed(before.read(), dtype))
+        values, bits = typed(after.read(), dtype), f"u{dtype.itemsize}"
+        # By bits, since what an output held before may look like NaN too.
+        made = ~np.isfinite(values) & (values.view(bits) != typed(before.read(), dtype).view(bits))
         if not made.any() or not all(_is_finite(call, each) for each in call.arguments):
             continue
         nans = np.count_nonzero(np.isnan(values[made]))

@@ -26,9 +26,15 @@ _UNDEFINED = ("missing-dependency", "aliased-arguments", "out-of-bounds", "data-
 _FIRST_FEW = 64
 
 
+def _wherever(finding: Finding) -> Finding:
+    return replace(finding, device=None, message=finding.message.replace(finding.device or "", ""))
+
+
 def on_target(survey: Survey, device: Device, comparison: Comparison | None) -> Iterator[Finding]:
     """The rules again, for the device that the replay ran on."""
-    yield from fit(survey, Target(device, comparison.b if comparison else None))
+    at_home = set(map(_wherever, fit(survey, Target(None, survey.trace))))
+    there = fit(survey, Target(device, comparison.b if comparison else None))
+    yield from (each for each in there if _wherever(each) not in at_home)
     for finding in transfers(Survey(comparison.b)) if comparison else ():
         call = survey.trace.find(finding.call.index) if finding.call else None
         if call and finding.kind == "transfer-mismatch":
