@@ -174,7 +174,10 @@ FRAME = (str, int, str, bool, int, [str])
 STACK = (ID, [FRAME])
 THREAD = (ID, str)
 GAP = (maybe(INDEX), str, str)
-NOTE = (INDEX, {**dict.fromkeys(("refused", "skipped", "printf", "died"), str), "implicit": bool})
+NOTE = (
+    INDEX,
+    {**dict.fromkeys(("refused", "skipped", "printf", "died"), str), "implicit": bool, "host_range": (int, int)},
+)
 REGION = (str, INDEX, INDEX)
 HEADER = {
     "id": str,

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -32,14 +32,20 @@ _MAX_DEATHS = 8
 
 
 class _Reruns:
-    """Runs suspect launches alone, and keeps the results in the replay, so that a later `diff` agrees."""
+    """Runs suspect launches alone, and keeps the results in the replay, so that a later `diff` agrees.
 
-    def __init__(self, lab: Lab, recording: Recording, replayed: Trace, edits: Edits) -> None:
-        self._lab, self._recording, self._replayed, self._edits = lab, recording, replayed, edits
+    On the recording's own device, repeats get a second process: what an unset variable holds is steady within one.
+    """
+
+    def __init__(self, labs: Sequence[Lab], recording: Recording, replayed: Trace, edits: Edits) -> None:
+        self._labs, self._recording, self._replayed, self._edits = labs, recording, replayed, edits
         self.made = 0
 
     def rerun(self, call: Call, attempt: int, own: bool = False) -> Mapping[int, Bytes] | None:
-        outcome = self._lab.run(Trial(call.index, self._replayed if own else None, self._edits))
+        at_home = call.device and call.device.same_as(self._labs[0].device)
+        outcome = self._labs[bool(attempt and at_home)].run(
+            Trial(call.index, self._replayed if own else None, self._edits)
+        )
         if outcome.failure or outcome.status:
             return None
         self.made += 1
@@ -100,10 +106,13 @@ def replay(
                     break
                 plan = replace(plan, deaths={**plan.deaths, death[0]: death[1]})
                 child = running.enter_context(Child(cancel=cancel))
-            lab = running.enter_context(Lab(a, target, timeout=timeout, allow_binaries=allow_binaries, cancel=cancel))
+            labs = [
+                running.enter_context(Lab(a, target, timeout=timeout, allow_binaries=allow_binaries, cancel=cancel))
+                for _ in range(2)
+            ]
             b = recording.open()
             on_failure.callback(b.close)
-            reruns = _Reruns(lab, recording, b, edits)
+            reruns = _Reruns(labs, recording, b, edits)
             comparison = compare(
                 a, b, tolerance, past_first=past_first, within=within, rerunner=reruns, progress=report
             )

@@ -205,6 +205,15 @@ def test_another_order_is_excused_only_by_atomics(recorded, script, replayed, op
     assert (result.outcome(append), result.first.call) == (Outcome.NONDETERMINISTIC, plain)
 
 
+def test_a_result_that_is_steady_only_within_a_process_is_nondeterministic(recorded, script):
+    program = script("""
+        source = "constant int table[] = {1, 2}; kernel void where(global ulong *at) { *at = (ulong)table; }"
+        cl.Program(ctx, source).build().where(queue, (1,), None, cl.Buffer(ctx, 0, 8)).wait()
+    """)
+    result = replay(recorded(program), POCL)
+    assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
+
+
 def test_bins_in_another_order_are_wrong_whatever_atomics_filled_them(recorded, script, replayed, opened):
     path = recorded(script(BINS))
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DSHIFT=1"}), past_first=True)

@@ -193,14 +193,20 @@ def _refilled(call: Call, sent: Bytes, late: Bytes) -> Iterator[Finding]:
 
 
 def _reads_in_flight(call: Call) -> list[Snapshot]:
-    """What other commands brought to the host while this one was unfinished, as far as the host knew."""
+    """What other commands may have put in its host memory before the host knew that it was over."""
     trace: Trace = call.trace
     over, table = trace.order.known_over, trace.snapshots
     end = trace.calls.indices.item(min(over.item(call.position), len(trace.calls)) - 1)
     rows = np.flatnonzero(table.role[: table.index.searchsorted(end, "right")] == Role.RECEIVED)
     positions = trace.calls.positions(table.index[rows])
     rows = rows[(over[positions] > call.position) & (positions != call.position) & (table.count[rows] > 0)]
-    return [table[row] for row in rows[-_NEARBY_READS:].tolist()]
+    nearby = (table[row] for row in rows[-_NEARBY_READS:].tolist())
+    return [each for each in nearby if _may_share_host_memory(call, each.call)]
+
+
+def _may_share_host_memory(call: Call, other: int) -> bool:
+    ours, theirs = (call.trace.notes.get(index, {}).get("host_range") for index in (call.index, other))
+    return not ours or not theirs or bool(ours[0] < sum(theirs) and theirs[0] < sum(ours))
 
 
 def _filled_by_reads(call: Call, host: Bytes) -> Mask:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +26,10 @@ class Apart(NamedTuple):
     argument: Argument
     memory: Memory
     difference: Difference
+
+    @property
+    def gap(self) -> float:
+        return math.inf if math.isinf(self.difference.error) else self.difference.largest
 
     def __str__(self) -> str:
         found = self.difference

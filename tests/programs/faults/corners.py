@@ -72,6 +72,13 @@ total = blank(4)
 program["sum"](queue, (1024,), (4,), upload(random.random(1024, np.float32)), total)  # blame: uninitialised-read total
 download(total, np.uint32)
 
+# One array stages several parts. What is read back holds its last contents too, and that is no excuse.
+staging, parts, pending = np.empty(64, np.float32), blank(1024), []
+for part in range(4):
+    staging[:] = part + 1
+    pending.append(cl.enqueue_copy(queue, parts, staging, dst_offset=256 * part, is_blocking=False))  # blame: host-memory-race
+download(parts, np.float32)
+
 # Two launches at once leave snapshots that a later read disagrees with.
 loose, both = cl.CommandQueue(ctx, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE), upload(numbers)
 twice(loose, (256,), None, both, np.int32(1))

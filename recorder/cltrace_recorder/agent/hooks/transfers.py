@@ -31,7 +31,7 @@ def _with_host(
     side: HostSide,
 ) -> None:
     """A transfer between the host's memory and a memory object."""
-    touched = session.touched(name, (0, *args))
+    touched, in_company = session.touched(name, (0, *args)), not blocks or bool(session.capture.awaited)
     command = session.enqueue(call, name, queue, args, wait_for, blocks)
     if not command:
         return
@@ -42,6 +42,8 @@ def _with_host(
     if access.box.offset + access.box.size > memory.size:
         return  # nothing checks the range of an SVM transfer
     where = memory.id, access.box.offset, side
+    if in_company and session.keeps_all:
+        session.record("notes", (command.index, {"host_range": (side.data.ctypes.data, side.box.span)}))
     if access.writes:
         capture.host(command.index, Role.SENT, *where)
     if session.keeps_all and not blocks:

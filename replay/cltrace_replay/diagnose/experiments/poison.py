@@ -33,7 +33,7 @@ from cltrace_replay.diagnose.shadow import DEFINED, DERIVED, POISONS, UNWRITTEN,
 from cltrace_replay.lab import Trial
 
 _MAX_SIZE = 128 << 20
-_ATOMIC_RUNS = 4
+_ATOMIC_RUNS, _ABOVE_NOISE = 4, 10_000
 _IDLE_ROUNDS = 2  # times that one launch may meet the same bytes to no effect before it is taken on trust
 
 
@@ -239,9 +239,12 @@ class _Tracker:
         unsteady = set()
         for slot, data in results[0].items():
             first = {slot: data}
-            varies = any(not each.ok or apart(call, first, each.outputs) for each in repeats)
-            rounds = varies or any(apart(call, first, each.outputs, EXACT) for each in repeats)
-            if varies or (rounds and not any(apart(call, first, each) for each in results[1:])):
+            noise = [found.gap for each in repeats if (found := apart(call, first, each.outputs))]
+            effects = [found.gap for each in results[1:] if (found := apart(call, first, each))]
+            # Float sums in an integer's clothes vary in their last bits, and poison changes far more than that.
+            varies = noise and not (len(effects) == len(results) - 1 and min(effects) > _ABOVE_NOISE * max(noise))
+            rounds = any(apart(call, first, each.outputs, EXACT) for each in repeats)
+            if varies or (rounds and not effects) or not all(each.ok for each in repeats):
                 unsteady.add(memory_at(call, slot).root)
         return unsteady
 
