@@ -45,13 +45,13 @@ def closing(text: str, opening: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def _plain(source: str) -> str:
+def plain(source: str) -> str:
     return without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
 
 
 @lru_cache(maxsize=256)
 def _body(source: str, name: str) -> str | None:
-    text, bodies = _plain(source), []
+    text, bodies = plain(source), []
     for found in list(re.finditer(rf"\b{re.escape(name)}\s*\(", text))[:_MAX_MENTIONS]:
         end = closing(text, found.end() - 1)
         if text[end : end + 200].lstrip().startswith("{"):
@@ -71,7 +71,7 @@ def _usage(source: str, kernel: str, name: str) -> Usage:
     if text is None or "#include" in text:
         return Usage()
     mentions, words = list(word.finditer(text)), set(re.findall(r"\w+", text))
-    macros = _MACRO.findall(_plain(source))
+    macros = _MACRO.findall(plain(source))
     if len(mentions) > _MAX_MENTIONS or any(word.search(meaning) or "##" in meaning for _, meaning in macros):
         return Usage()
     reads = writes = bool(mentions) and any(macro in words and _ASSIGNS.search(meaning) for macro, meaning in macros)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -63,6 +64,7 @@ def run(args: list[str]) -> None:
     prefix = new_prefix()
     program = Program(words, choices.settings(prefix, children=True))
 
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy's idle threads spin on the cores that the program needs
     from cltrace_recorder.collector import Collector  # slow to load, so after the program has started
 
     collector = Collector(prefix, path, output is not None, choices.max_size)

@@ -121,9 +121,9 @@ class LaunchJudge:
         start = before[0], before[0]
         apart = self._judge(output, ours, alone, start)
         if not self._inputs_apart:
-            same = not apart.count or not self._judge(output, theirs, alone, start).count
-            note = self._alone_note(bool(apart.count)) if same else "Run alone, it gives yet another result."
-            return self._blame(output, difference, (ours, theirs), before, [note])
+            unsteady = self._judge(output, theirs, alone, start).count if apart.count else 0
+            note = "Run alone, it gives yet another result." if unsteady else self._alone_note(bool(apart.count))
+            return self._blame(output, difference, (ours, theirs), before, [note], unsteady)
         if apart.count:
             note = "Its inputs already differed, so these values come from running it alone, from the recorded inputs."
             return self._blame(output, apart, (ours, alone), start, [note])
@@ -190,8 +190,9 @@ class LaunchJudge:
         states: tuple[State, State],
         before: tuple[State, State],
         notes: list[str],
+        unsteady: int = 0,
     ) -> Ruling:
-        """Wrong, unless the kernel's result is not fixed by its inputs."""
+        """Wrong, unless its inputs don't fix its result. `unsteady` elements differ between replay and rerun."""
         kernel = self._call.kernel
         atomic = bool(kernel and races.order_may_show(kernel, output.snapshots[0].slot))
         if atomic:
@@ -203,7 +204,8 @@ class LaunchJudge:
         # Another device's compiler may be wrong and unsteady at once, so there the variation must cover it all.
         elsewhere = ours and theirs and not ours.same_as(theirs)
         enough = difference.count / (1 if elsewhere and not atomic else _VARIED_SHARE)
-        varied = self._variation(output, before[0], enough)
+        varied = [0 if elsewhere else unsteady]
+        varied += self._variation(output, before[0], enough - varied[0])
         if sum(varied) >= enough:
             remark = "it gives different results from the same inputs on one device"
             return Ruling(Outcome.NONDETERMINISTIC, difference.error, remark)

@@ -24,6 +24,7 @@ from cltrace_replay.child import Cancelled, Child
 from cltrace_replay.devices import choose, devices_seen_by
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Lab, Trial
+from cltrace_replay.local_memory import with_local_bytes
 from cltrace_replay.plan import Plan
 from cltrace_replay.recording import Recording
 
@@ -31,10 +32,18 @@ Progress = Callable[[str, int, int], None]
 _MAX_DEATHS = 8
 
 
+def _guards(call: Call, byte: int) -> dict[int, int]:
+    """None where arguments overlap, since each guarded one is a copy."""
+    memories = {each.memory for each in call.arguments if each.memory}
+    apart = len({each.root for each in memories}) == len(memories)
+    return {each.id: byte for each in memories if apart}
+
+
 class _Reruns:
     """Runs suspect launches alone, and keeps the results in the replay, so that a later `diff` agrees.
 
-    On the recording's own device, repeats get a second process: what an unset variable holds is steady within one.
+    On the recording's own device, repeats vary what is no input but would stay the same: they get a second process,
+    for unset variables, and other bytes in local memory and around their buffers.
     """
 
     def __init__(self, labs: Sequence[Lab], recording: Recording, replayed: Trace, edits: Edits) -> None:
@@ -42,11 +51,15 @@ class _Reruns:
         self.made = 0
 
     def rerun(self, call: Call, attempt: int, own: bool = False) -> Mapping[int, Bytes] | None:
-        at_home = call.device and call.device.same_as(self._labs[0].device)
-        outcome = self._labs[bool(attempt and at_home)].run(
-            Trial(call.index, self._replayed if own else None, self._edits)
-        )
-        if outcome.failure or outcome.status:
+        trial, lab = Trial(call.index, self._replayed if own else None, self._edits), self._labs[0]
+        outcome = None
+        if attempt and call.device and call.device.same_as(lab.device):
+            byte, lab = 0xFF * (attempt % 2), self._labs[1]
+            edits = with_local_bytes(call, byte, self._edits) or self._edits
+            outcome = lab.run(trial._replace(guards=_guards(call, byte), edits=edits))
+        if not outcome or not outcome.ok:
+            outcome = lab.run(trial)
+        if not outcome.ok:
             return None
         self.made += 1
         for slot, data in outcome.outputs.items():

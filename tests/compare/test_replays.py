@@ -214,6 +214,19 @@ def test_a_result_that_is_steady_only_within_a_process_is_nondeterministic(recor
     assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
 
 
+def test_a_result_that_depends_on_a_stray_read_is_nondeterministic(recorded, script):
+    program = script("""
+        source = "kernel void past(global uint *to, global const uint *from) { *to = from[1] == ~0u ? 3 : 1; }"
+        past = cl.Program(ctx, source).build().past
+        past(queue, (1,), None, cl.Buffer(ctx, 0, 4), cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=bytes(4))).wait()
+    """)
+    with cltrace.open(recorded(program)) as trace:
+        (built,) = trace.programs
+        # The edit stands for other leftovers behind the buffer than the recording met.
+        result = replay(trace, POCL, edits=Edits(sources={built.id: built.source.replace("3 : 1;", "4 : 2;")}))
+    assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
+
+
 def test_bins_in_another_order_are_wrong_whatever_atomics_filled_them(recorded, script, replayed, opened):
     path = recorded(script(BINS))
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DSHIFT=1"}), past_first=True)

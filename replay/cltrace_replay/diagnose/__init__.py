@@ -32,6 +32,7 @@ from cltrace_replay.diagnose.experiments import (
     rounding,
     separate,
     simulate,
+    unset_local,
 )
 from cltrace_replay.job import replay
 
@@ -43,6 +44,7 @@ EXPERIMENTS: dict[str, Callable[[Bench], Iterator[Call]]] = {
     "the other order": reorder.reorder,
     "separated aliases": separate.separate,
     "poison in never-written bytes": poison.poison,
+    "poison in local memory": unset_local.unset_local,
     "Oclgrind or guard zones": simulate.simulate,
     "repeats": repeat.repeat,
     "no optimisation": optimiser.optimiser,

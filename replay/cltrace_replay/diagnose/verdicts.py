@@ -50,9 +50,18 @@ def settle(bench: Bench) -> list[Finding]:
             _account_for(bench, divergence, findings)
     undefined = {_kernel(each.call) for each in findings if each.kind in _UNDEFINED and each.severity == "error"}
     effects = "optimisation-dependent", "nondeterministic", "rounding"
-    findings = [each for each in findings if each.kind not in effects or _kernel(each.call) not in undefined]
+    findings = [
+        each
+        for each in findings
+        if _kernel(each.call) not in undefined or not (each.kind in effects or _is_unset_local(each))
+    ]
     miscompiled = {_kernel(each.call) for each in findings if each.kind == effects[0]}
     return [each for each in findings if each.kind not in effects[1:] or _kernel(each.call) not in miscompiled]
+
+
+def _is_unset_local(finding: Finding) -> bool:
+    """A read that overtakes its write looks like that too."""
+    return (finding.kind, finding.severity, finding.memory) == ("uninitialised-read", "warning", None)
 
 
 def _kernel(call: Call | None) -> object:

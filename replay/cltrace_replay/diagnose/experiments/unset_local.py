@@ -1,0 +1,42 @@
+"""Starts a kernel's local memory with one byte and then with another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cltrace.checks.finding import Finding
+from cltrace.compare.races import uses_atomics
+from cltrace.model.call import Call
+from cltrace.model.objects import Kernel
+from cltrace_replay.diagnose.bench import Bench
+from cltrace_replay.diagnose.outputs import apart
+from cltrace_replay.lab import Trial
+from cltrace_replay.local_memory import with_local_bytes
+
+_CLEAN, _POISON = 0x00, 0x7E
+_ATOMIC_RUNS = 4
+
+
+def unset_local(bench: Bench) -> Iterator[Call]:
+    for call in bench.sweep:
+        clean, poisoned = (with_local_bytes(call, byte) for byte in (_CLEAN, _POISON))
+        if call.kernel and clean and poisoned:
+            yield call
+            _try(bench, call, call.kernel, Trial(call.index, edits=clean), Trial(call.index, edits=poisoned))
+
+
+def _try(bench: Bench, call: Call, kernel: Kernel, clean: Trial, poisoned: Trial) -> None:
+    device = bench.devices[0]
+    first, second = (bench.run(trial, device) for trial in (clean, poisoned))
+    changed = apart(call, first.outputs, second.outputs)
+    if not changed:
+        return
+    for _ in range(_ATOMIC_RUNS if uses_atomics(kernel) else 1):
+        for trial, before in (clean, first), (poisoned, second):
+            if apart(call, before.outputs, bench.run(trial, device).outputs):
+                return  # it varies anyway
+    message = (
+        f"The kernel reads local memory that it has not set: on {device.name}, other values there change {changed}."
+    )
+    fix = "Set each element that is read, then wait at a barrier. Local memory starts with another group's leftovers."
+    bench.findings.append(Finding(call, "uninitialised-read", "warning", message, fix, changed.argument.name))
