@@ -17,7 +17,7 @@ class Appender:
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
-        self._thread = ThreadPoolExecutor(1)
+        self._thread, self._heads = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._queued: deque[Future[None]] = deque()
         self._failed = False
         self.size = 0
@@ -26,6 +26,13 @@ class Appender:
         """Their memory must stay as it is until they are written."""
         self.size += sum(map(len, parts))
         self._queued.append(self._thread.submit(self._write, parts))
+        self.wait(_MAX_QUEUED)
+
+    def append_with_head(self, head: Callable[[], bytes], head_size: int, parts: Sequence[Blob]) -> None:
+        """The head is worked out on a third thread, since it takes a pass over the parts."""
+        self.size += head_size + sum(map(len, parts))
+        coming = self._heads.submit(head)
+        self._queued.append(self._thread.submit(lambda: self._write([coming.result(), *parts])))
         self.wait(_MAX_QUEUED)
 
     def then(self, action: Callable[[], None]) -> None:
@@ -54,4 +61,5 @@ class Appender:
 
     def close(self) -> None:
         self._thread.shutdown()
+        self._heads.shutdown()
         self._file.close()

@@ -249,14 +249,17 @@ class TraceWriter:
         return len(sample) < _SAMPLE // 2 or len(self._compressor.compress(sample)) < 0.7 * len(sample)
 
     def _write_frame(self, kind: bytes, parts: Sequence[Blob], plain: int | None = None) -> int:
-        checksum = xxhash.xxh3_64()
-        for part in parts:
-            checksum.update(part)
-        stored = sum(map(len, parts))
+        at, stored = self.size, sum(map(len, parts))
         flags = frames.REQUIRED | (0 if plain is None else frames.ZSTD)
-        frame = Frame(self.size, kind, flags, stored, plain or stored, checksum.intdigest())
-        self._file.append([frames.frame_head(frame), *parts])
-        return frame.at
+
+        def head() -> bytes:
+            checksum = xxhash.xxh3_64()
+            for part in parts:
+                checksum.update(part)
+            return frames.frame_head(Frame(at, kind, flags, stored, plain or stored, checksum.intdigest()))
+
+        self._file.append_with_head(head, frames.HEAD_SIZE, parts)
+        return at
 
 
 def _array_of(packed: Iterable[bytes]) -> bytes:
