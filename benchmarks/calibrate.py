@@ -46,7 +46,7 @@ def chances(comparison, fault, rng):
             if not len(written):
                 continue
             sizes = np.sort(np.abs(after[written].astype(np.float64)))
-            typical = np.sqrt(np.mean(sizes[: max(len(sizes) * 99 // 100, 1)] ** 2))
+            typical = np.sqrt(np.mean(sizes[: len(sizes) - len(sizes) // 100] ** 2))
             change = fault_in(fault, dtype, int(rng.choice(written)), typical)
             changed = after.copy()
             change(changed.view(np.uint8))
