@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -24,6 +25,7 @@ _LAUNCH, _SET_ARG, _SET_POINTER = (
 )
 _MEMORY_KINDS = ("buffer", "image", "svm", "pipe")
 _AFTER = int(Role.AFTER)
+_GATHER_SECONDS = 0.004  # taking a loop's launches a few at a time would keep a core from the program
 _USE = row_packer("uses")
 
 
@@ -45,6 +47,7 @@ class Assembler:
         self._open: dict[int, list[Access]] = {}
         self._repeats: dict[int, Repeats] = {}
         self._unwritten: list[Repeats] = []
+        self._trickling = False
         self._accesses_of = lru_cache(maxsize=1024)(self._first_launch_with)
         self._lanes: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
         self._handlers: Sequence[Any] = (
@@ -57,12 +60,17 @@ class Assembler:
         """Deals with a batch of messages. False if there was none."""
         if not self.inlet.has_more:
             return False
-        handlers = self._handlers
+        if self._trickling:
+            time.sleep(_GATHER_SECONDS)
+        handlers, began = self._handlers, time.perf_counter()
         for message in self.inlet.messages():
             handlers[message[0]](*message[1:])
             if messages.HASHED <= message[0] <= messages.RECORD and self.writer.is_full:
                 self._write_repeats()
                 self.writer.flush()
+        self._trickling = (
+            bool(self._unwritten) and not self.inlet.has_batch and time.perf_counter() - began < _GATHER_SECONDS
+        )
         self._write_repeats()
         self.writer.flush_if_full()
         self.inlet.words[spool.FULL] = self.pieces.full

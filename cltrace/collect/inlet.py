@@ -49,6 +49,10 @@ class Inlet:
     def has_more(self) -> bool:
         return self._consumed < self.words[spool.WRITTEN]
 
+    @property
+    def has_batch(self) -> bool:
+        return self._consumed + _BATCH <= self.words[spool.WRITTEN]
+
     def messages(self) -> Iterator[Any]:
         """A batch of those that are waiting."""
         consumed, unread = self._consumed, self._unread
