@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Container, Sequence
 from ctypes import memmove
 from typing import Any, NamedTuple
@@ -43,6 +43,7 @@ class Copier:
         self.stored: Container[bytes] = ()  # hashes whose chunks the collector has from elsewhere
         self._stations: dict[tuple[int, int], Station] = {}
         self._sent: set[bytes] = set()
+        self._landed: defaultdict[int, int] = defaultdict(int)  # each lane's total, so a lost report does no harm
         self._hashed: deque[Hashed] = deque()
         self._blocks = [0, 0]  # the open one of the host, and of devices
         self._used = [BLOCK_SIZE, BLOCK_SIZE]
@@ -193,18 +194,18 @@ class Copier:
 
     def _harvest(self, lane: Lane) -> bool:
         status_of, time_of = self._driver.event_info, self._driver.event_time
-        pending, before, pieces = lane.pending, len(lane.pending), 0
+        pending, before, landed = lane.pending, len(lane.pending), self._landed
         completions: list[int] = []
         while pending:
             event, item = pending[0]
             status = status_of(event, EXECUTION_STATUS)
             if status > 0:
                 break
-            kind = type(item)
+            kind, pieces = type(item), 0
             if kind is Repeated:
                 kind, event = Command, item.event
                 status = status_of(event, EXECUTION_STATUS)
-                pieces += item.pieces
+                pieces = item.pieces
                 if item.landing:
                     memmove(*item.landing)
             if kind is Command:
@@ -220,14 +221,15 @@ class Copier:
             elif kind is Hashed:
                 self._accept(item)
             else:
-                pieces += 1
+                pieces = 1
                 if item:
                     memmove(*item)
+            landed[lane.id] += pieces
             pending.popleft()  # last: after a Ctrl-C, all of this is done again
             if type(item) is Repeated:
                 item.event, item.tails = None, ()
-        if pieces or completions:
-            self._send((messages.DONE, lane.id, pieces, completions))
+        if len(pending) < before:
+            self._send((messages.DONE, lane.id, landed[lane.id], completions))
         return len(pending) < before
 
     def _accept(self, hashed: Hashed) -> None:

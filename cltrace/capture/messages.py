@@ -6,7 +6,7 @@ CALL = 0
 RETURN = 1
 # (index, role, slot, memory, offset, size), start within that, position, length, lane, lands straight in the spool
 PIECE = 2
-# lane, how many of its oldest pieces are in the spool, and index, status, start, end for each finished command
+# lane, how many of all its pieces are in the spool by now, and index, status, start, end for each finished command
 DONE = 3
 # block: no more pieces will be put there
 RETIRE = 4

@@ -44,6 +44,7 @@ class Assembler:
         self._parameters: dict[int, Sequence[Any]] = {}
         self._unnamed: set[int] = set()
         self._last_done: dict[int, int] = {}
+        self._landed: dict[int, int] = {}
         self._open: dict[int, list[Access]] = {}
         self._repeats: dict[int, Repeats] = {}
         self._unwritten: list[Repeats] = []
@@ -170,11 +171,12 @@ class Assembler:
             self.inlet.hold(position)
             self._lanes[lane].append((row, start, position, length, direct))
 
-    def _done(self, lane: int, count: int, completions: list[int]) -> None:
+    def _done(self, lane: int, landed: int, completions: list[int]) -> None:
         inlet, pending = self.inlet, self._lanes[lane]
         if completions:
             self.writer.rows["completions"].extend(completions)
             self._last_done[lane] = completions[-4]
+        count, self._landed[lane] = landed - self._landed.get(lane, 0), landed
         for _ in range(count):
             row, start, position, length, _ = pending.popleft()
             if inlet.was_copied(position, length):

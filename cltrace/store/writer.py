@@ -23,7 +23,7 @@ HASH_NAME = "xxh3-128"
 BORROWED = -1  # in place of a frame: the chunk is in the trace that this one replays
 _BATCH_CALLS = 1 << 14
 _BATCH_BYTES = 4 << 20
-_DATA_FRAME = 1 << 20
+_DATA_FRAME, _PLAIN_FRAME = 1 << 20, 4 << 20  # a reader takes a compressed frame whole
 _SAMPLE = 4096
 _CALL, _RETURN, _SNAPSHOT, _CHUNK = map(tables.row_packer, ("calls", "returns", "snapshots", "chunks"))
 
@@ -141,8 +141,14 @@ class TraceWriter:
         self._write_data()
         self._numbers.update(numbers)
         self._hashes += digests
-        for at in range(0, len(data), _DATA_FRAME):
-            self._write_chunks(chunks[at // CHUNK_SIZE :][: _DATA_FRAME // CHUNK_SIZE], [data[at : at + _DATA_FRAME]])
+        for start in range(0, len(data), _PLAIN_FRAME):
+            some = chunks[start // CHUNK_SIZE : (start + _PLAIN_FRAME) // CHUNK_SIZE]
+            if not self._compresses(some):
+                self._write_chunks(some, [data[start : start + _PLAIN_FRAME]], False)
+                continue
+            for at in range(0, len(some), _DATA_FRAME // CHUNK_SIZE):
+                part = some[at : at + _DATA_FRAME // CHUNK_SIZE]
+                self._write_chunks(part, part, True)
         return list(numbers.values())
 
     def store_chunk(self, chunk: Blob, digest: bytes) -> int:
@@ -227,12 +233,12 @@ class TraceWriter:
     def _write_data(self) -> None:
         chunks, self._waiting, self._waiting_size = self._waiting, [], 0
         if chunks:
-            self._write_chunks(chunks, chunks)
+            self._write_chunks(chunks, chunks, self._compresses(chunks))
 
-    def _write_chunks(self, chunks: Sequence[Blob], stretches: Sequence[Blob]) -> None:
+    def _write_chunks(self, chunks: Sequence[Blob], stretches: Sequence[Blob], compress: bool) -> None:
         """Both hold the same bytes."""
         parts = [frames.BIN_PREFIX.pack(0xC6, sum(map(len, stretches))), *stretches]
-        if self._compresses(chunks):
+        if compress:
             plain = b"".join(parts)
             at = self._write_frame(frames.DATA, [self._compressor.compress(plain)], len(plain))
         else:

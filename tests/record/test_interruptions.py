@@ -11,6 +11,11 @@ EVERYWHERE = """
     back = np.zeros(64, np.int32)
     values = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=back)
 
+    if PINNED:  # as on a GPU, where a copy needs a second step
+        from cltrace_recorder.agent.process import PROCESS
+        station = PROCESS.session.objects.lane(queue).station
+        station.is_cpu, station._pins, station._copies = False, True, 1000
+
     def work():
         add(queue, (64,), None, values, np.int32(1))  # as a repeat
         add(queue, [64], None, values, np.int32(2))
@@ -42,9 +47,9 @@ EVERYWHERE = """
 """
 
 
-@pytest.mark.parametrize("error", ["KeyboardInterrupt", "TimeoutError"])
-def test_program_gets_each_interruption_and_the_trace_stays_true(script, tmp_path, error):
-    done = record(tmp_path / "a.cltrace", script(EVERYWHERE.replace("ERROR", error)))
+@pytest.mark.parametrize(("error", "pinned"), [("KeyboardInterrupt", "True"), ("TimeoutError", "False")])
+def test_program_gets_each_interruption_and_the_trace_stays_true(script, tmp_path, error, pinned):
+    done = record(tmp_path / "a.cltrace", script(EVERYWHERE.replace("ERROR", error).replace("PINNED", pinned)))
     assert (done.returncode, done.stderr.count("\n")) == (0, 1), done.stderr
     caught, total = map(int, done.stdout.split())
     assert caught > 300
