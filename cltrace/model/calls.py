@@ -47,7 +47,8 @@ class Calls:
         if not tables.within(self.function, 0, len(self.functions)):
             raise malformed("a call to a function that its header does not list")
         self.returned, self.status, self.end = self._joined("returns", "status", "end")
-        self.end = np.maximum(self.end, self.start)
+        if (self.end < self.start).any():
+            self.end = np.maximum(self.end, self.start)
         self.completed, self.execution = self._joined("completions", "status")
         self._batch = lru_cache(maxsize=8)(self._unpack_batch)
         self._args = lru_cache(maxsize=4096)(self._checked_args)
@@ -56,6 +57,7 @@ class Calls:
         """Whether each call has a row in that table, and then the row's values."""
         table = self._records.tables[name]
         if np.array_equal(table["index"], self.indices):
+            table["index"] = self.indices  # one copy is enough
             return [np.ones(len(self), np.bool_), *(table[column] for column in columns)]
         positions = self.positions(table["index"])
         joined: list[Any] = [
@@ -63,7 +65,8 @@ class Calls:
             *(np.zeros(len(self) + 1, np.int64) for _ in columns),
         ]
         for target, values in zip(joined, (True, *(table[column] for column in columns)), strict=True):
-            target[positions] = values
+            if np.any(values):
+                target[positions] = values
         return [each[:-1] for each in joined]
 
     def positions(self, indices: Column) -> Column:

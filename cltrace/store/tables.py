@@ -62,10 +62,13 @@ class Decoder:
     def add(self, part: Any) -> None:
         start, stop = self._rows, self._rows + length(self._name, part)
         for column, values in self._columns.items():
-            if stop > len(values):  # numpy asks for huge pages, and room that stays untouched costs nothing
-                self._columns[column] = np.empty(_GROWTH * stop, np.int64)
-                self._columns[column][:start] = values[:start]
-            np.frombuffer(part[column], "<i8").cumsum(out=self._columns[column][start:stop])
+            # numpy asks for huge pages, and room that stays untouched costs nothing. So do columns of zeros.
+            if stop > len(values):
+                self._columns[column] = np.zeros(_GROWTH * stop, np.int64)
+                if values[:start].any():
+                    self._columns[column][:start] = values[:start]
+            if (steps := np.frombuffer(part[column], "<i8")).any():
+                steps.cumsum(out=self._columns[column][start:stop])
         self._rows = stop
 
     def table(self) -> Table:
