@@ -135,9 +135,11 @@ class Assembler:
         """Memory that has no name takes its parameter's."""
         accesses, parameters = launch_accesses(values, self._extents.__getitem__), self._parameters.get(kernel, ())
         for access in accesses:
-            if access.memory in self._unnamed and access.slot < len(parameters):
+            if access.memory in self._unnamed:
                 self._unnamed.remove(access.memory)
-                self.writer.add_object(access.memory, None, {"name": parameters[access.slot][0]})
+                slot = access.slot
+                facts = {"name": parameters[slot][0]} if slot < len(parameters) else {"first_argument": (kernel, slot)}
+                self.writer.add_object(access.memory, None, facts)
         return accesses
 
     def _return(self, index: int, status: int, end: int, seen: Sequence[int] | None) -> None:

@@ -71,7 +71,14 @@ class Memory(Object):
     @property
     def name(self) -> str:
         """The user's label, else their variable, else a kernel's parameter."""
-        return str(self.facts.get("label") or self.facts.get("name") or super().name)
+        return str(self.facts.get("label") or self.facts.get("name") or self._first_parameter or super().name)
+
+    @cached_property
+    def _first_parameter(self) -> str | None:
+        identity, slot = self.facts.get("first_argument", (0, 0))
+        kernel = self._objects.get(identity)
+        parameter = kernel.parameter(slot) if isinstance(kernel, Kernel) else None
+        return parameter.name if parameter else None
 
     @property
     def flags(self) -> int:

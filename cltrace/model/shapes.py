@@ -90,6 +90,7 @@ _MEMORY = {
     **_COMMON,
     **dict.fromkeys(("flags", "origin", "alignment"), SIZE),
     **dict.fromkeys(("name", "label", "unreplayable"), str),
+    "first_argument": (int, int),
     "size": range(MAX_MEMORY),
     "buffer": ID,
     "host_array": _HOST_ARRAY,

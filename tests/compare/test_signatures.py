@@ -27,8 +27,7 @@ ADOPTED = """
 import sys, cltrace
 halve = cl.Program(ctx, "kernel void halve(global float *x) { x[get_global_id(0)] /= 2; }").build().halve
 with cltrace.record(sys.argv[1]):
-    x = cl.Buffer(ctx, 0, 64)
-    halve(queue, (16,), None, x).wait()
+    halve(queue, (16,), None, cl.Buffer(ctx, 0, 64)).wait()
 """
 
 
@@ -51,4 +50,4 @@ def test_a_kernel_from_before_the_recording_has_names_and_types(script, tmp_path
     assert done.returncode == 0, done.stderr
     with cltrace.open(tmp_path / "a.cltrace") as trace:
         (argument,) = trace.launches[0].arguments
-        assert (argument.name, argument.dtype) == ("x", "float32")
+        assert (argument.name, argument.memory.name, argument.dtype) == ("x", "x", "float32")
