@@ -65,7 +65,7 @@ class Calls:
             *(np.zeros(len(self) + 1, np.int64) for _ in columns),
         ]
         for target, values in zip(joined, (True, *(table[column] for column in columns)), strict=True):
-            if np.any(values):
+            if np.count_nonzero(np.asarray(values)):
                 target[positions] = values
         return [each[:-1] for each in joined]
 
