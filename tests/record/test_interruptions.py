@@ -49,7 +49,8 @@ EVERYWHERE = """
 
 @pytest.mark.parametrize(("error", "pinned"), [("KeyboardInterrupt", "True"), ("TimeoutError", "False")])
 def test_program_gets_each_interruption_and_the_trace_stays_true(script, tmp_path, error, pinned):
-    done = record(tmp_path / "a.cltrace", script(EVERYWHERE.replace("ERROR", error).replace("PINNED", pinned)))
+    program = script(EVERYWHERE.replace("ERROR", error).replace("PINNED", pinned))
+    done = record(tmp_path / "a.cltrace", program, env={"PYTHONWARNINGS": "ignore:Non-empty"})  # NVIDIA's build log
     assert (done.returncode, done.stderr.count("\n")) == (0, 1), done.stderr
     caught, total = map(int, done.stdout.split())
     assert caught > 300
