@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -11,8 +12,10 @@ import typer
 
 from cltrace import __version__
 from cltrace.cli import commands
+from cltrace.errors import CltraceError
 
 _ORDER = "record info dump devices replay diff check diagnose trim export redact view demo register"
+_USAGE_ERRORS: tuple[type[typer.BadParameter], ...] = typer.BadParameter.__bases__  # typer exports no name for them
 
 
 def _show_version(asked: bool) -> None:
@@ -33,7 +36,6 @@ def _root(
 def _app(names: list[str]) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -49,4 +51,10 @@ def run(args: list[str]) -> None:
     names = sorted((module.name for module in pkgutil.iter_modules(commands.__path__)), key=_ORDER.split().index)
     if args and args[0] not in names and (args[0].endswith(".cltrace") or os.path.isfile(args[0])):
         args = ["view", *args]
-    _app(args[:1] if args and args[0] in names else names)(args, prog_name="cltrace")
+    named = [name for name in args[:1] if name in names]
+    try:
+        sys.exit(_app(named or names)(args or ["--help"], prog_name="cltrace", standalone_mode=False))
+    except _USAGE_ERRORS as error:
+        reason = " ".join(error.format_message().split())
+        reason += "." * (not reason.endswith((".", "?")))
+        raise CltraceError(f"{reason} See: {' '.join(['cltrace', *named])} --help") from None

@@ -14,7 +14,7 @@ from cltrace.model.trace import Trace
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace.store import tables
 from cltrace.store.frames import DamagedError
-from cltrace.store.output import replacing
+from cltrace.store.output import keep_apart, replacing
 from cltrace.store.tables import Column
 from cltrace.store.writer import TraceWriter
 
@@ -98,6 +98,7 @@ def _encoded(call: Call, args: Callable[[Call], Mapping[str, Any]]) -> tuple[int
 @contextmanager
 def derived(trace: Trace, output: Path, header: Mapping[str, Any]) -> Iterator[Copier]:
     """Yields the copier for a new trace, which is as incomplete as the one that it comes from."""
+    keep_apart(output, trace.path)
     with replacing(output) as partial:
         writer = TraceWriter(partial, header)
         try:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cltrace.errors import CltraceError
-from cltrace.model.trace import Trace
 from cltrace.opencl.geometry import Bytes
 from cltrace.store.output import partial_path, unwritable
 from cltrace.text import byte_size
@@ -28,11 +27,6 @@ class Exported(NamedTuple):
 def plain_name(text: str) -> str:
     """Fit for a file and, after a letter, for a Python variable."""
     return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")[:40] or "unnamed"
-
-
-def keep_apart(output: Path, *traces: Trace) -> None:
-    if any(output.exists() and trace.path.exists() and output.samefile(trace.path) for trace in traces):
-        raise unwritable(output, "it is the trace itself")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from cltrace.assets_folder import ASSETS
 from cltrace.derive.cut import Cut, positions_in
 from cltrace.errors import CltraceError, NotRecordedError
-from cltrace.export.files import Exported, filling, keep_apart, plain_name
+from cltrace.export.files import Exported, filling, plain_name
 from cltrace.export.literals import comment, wrapped
 from cltrace.export.script_body import Body
 from cltrace.export.script_data import Data
@@ -17,7 +17,7 @@ from cltrace.model.call import Call
 from cltrace.model.calls import references
 from cltrace.model.objects import MEMORY_KINDS
 from cltrace.model.trace import Trace
-from cltrace.store.output import replacing
+from cltrace.store.output import keep_apart, replacing
 from cltrace.text import counted
 
 _MAX_COMMANDS = 100_000
@@ -55,7 +55,7 @@ def export_script(
 ) -> Exported:
     """Writes the script, and a folder of kernels and data beside it. It expects the results in `expect`."""
     path, expected = Path(output), expect or trace
-    keep_apart(path, trace, expected)
+    keep_apart(path, trace.path, expected.path)
     positions = positions_in(trace, calls)
     calls, warnings = range(trace.calls[positions[0]].index, trace.calls[positions[-1]].index + 1), []
     if expect:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from cltrace.derive.cut import events_named, positions_in
-from cltrace.export.files import Exported, keep_apart
+from cltrace.export.files import Exported
 from cltrace.model.call import Call
 from cltrace.model.describe import describe, describe_argument
 from cltrace.model.trace import Trace
-from cltrace.store.output import replacing
+from cltrace.store.output import keep_apart, replacing
 from cltrace.text import counted, strict_json
 
 _HOST, _DEVICES = 1, 2
@@ -27,7 +27,7 @@ Event = dict[str, Any]
 def export_perfetto(trace: Trace, output: str | os.PathLike[str], calls: range | None = None) -> Exported:
     """A track for each thread, each queue and the regions, with arrows from a call to its command."""
     positions = positions_in(trace, calls)
-    keep_apart(Path(output), trace)
+    keep_apart(Path(output), trace.path)
     with replacing(Path(output)) as partial, partial.open("w") as file:
         file.write('{"displayTimeUnit": "ns", "traceEvents": [')
         for place, event in enumerate(_Timeline(trace, positions).events()):

@@ -32,6 +32,11 @@ def check_writable(path: Path, replace: bool = True) -> None:
         raise unwritable(path, error.strerror) from None
 
 
+def keep_apart(output: Path, *traces: Path) -> None:
+    if any(output.exists() and trace.exists() and output.samefile(trace) for trace in traces):
+        raise unwritable(output, "it is the trace itself")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which becomes `path` only if the block ends well."""

@@ -80,3 +80,19 @@ def test_bad_choices_are_refused(recorded, tmp_path):
     for arguments, words in ((), "--call N"), (("--range", "9000:"), "its calls run from 0"):
         assert_one_line(cli("trim", recorded(TOUR), *arguments, "-o", tmp_path / "cut.cltrace"), words)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", [("trim", "--call", 0), ("redact",), ("export", "--as", "perfetto")])
+def test_the_only_copy_is_not_replaced(recorded, tmp_path, command):
+    path, whole = tmp_path / "only.cltrace", recorded(TOUR).read_bytes()
+    path.write_bytes(whole)
+    assert_one_line(cli(*command, path, "-o", path), "the trace itself")
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(("trim",), "Missing argument"), (("trim", "--cal", 1), "--cal"), (("trin",), "No such command 'trin'")],
+)
+def test_a_slip_in_the_command_gets_one_line(arguments, words):
+    assert_one_line(cli(*arguments), words, "--help")
