@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import signal
 import subprocess
 import textwrap
 from pathlib import Path
@@ -16,6 +17,7 @@ if "CLTRACE_TEST_DEVICE" not in os.environ:
     os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parent / "support")
 os.environ["PYOPENCL_CTX"] = MAIN
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -26,6 +26,9 @@ def _run(args: list[str]) -> None:
 
 
 def main() -> None:
+    for name in "stdout", "stderr":
+        if getattr(sys, name) is None:  # closed by the shell
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
         try:
             _run(sys.argv[1:])

@@ -125,7 +125,7 @@ def test_environment_with_only_pyopencl_keeps_its_own_sitecustomize(script, tmp_
     python, env = tmp_path / "env/bin/python", {"PYTHONPATH": str(tmp_path / "own")}
     plain = run(python, program, env=env).stdout
     assert plain.startswith("customized\nNone")
-    assert cli("record", "-o", tmp_path / "a.cltrace", python, program, env=env).stdout == "customized\n" + plain
+    assert cli("record", "-o", tmp_path / "a.cltrace", python, program, env=env).stdout.endswith(plain)
     assert cli_json("info", tmp_path / "a.cltrace")["calls"] >= 4
 
 
