@@ -55,7 +55,7 @@ def overwrite(view, new, old=None):
 
 
 def build(ctx, name, options=(), vendor_options=None, link=True):
-    with open(name, "rb") as file:
+    with open(name, encoding="utf-8", errors="replace", newline="") as file:
         program = cl.Program(ctx, file.read())
     options = [*options, *(vendor_options or {}).get(ctx.devices[0].vendor, ()), "-I."]
     return program.build(options, cache_dir=False) if link else program.compile(options)

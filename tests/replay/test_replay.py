@@ -23,7 +23,8 @@ STEPS = """
             if (get_global_id(0) == 0) printf("{\\\\"from\\\\": \\\\"\\\\033[2J the kernel\\\\"}\\\\n");
             v[get_global_id(0)] += by;
         }''').build()
-    values, back = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32)), np.empty(64, np.int32)
+    values = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32))
+    back = np.empty(64, np.int32)
     for kernel in program.add, program.risky, cl.Kernel(program, "add"):
         kernel(queue, (64,), None, values, np.int32(2))
     cl.enqueue_copy(queue, back, values)
