@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import linecache
 import warnings
 from functools import lru_cache
@@ -49,15 +50,19 @@ def _array_being_made(variables: dict[str, Any]) -> Any:
     return encode_dtype(dtype), tuple(map(int, shape[::-1] if fortran else shape))
 
 
-@lru_cache(maxsize=64)
-def _results(source: str) -> list[tuple[ast.expr, str]]:
-    """Each expression whose value is assigned or returned, with the name that it gets."""
+@lru_cache(maxsize=8)
+def _nodes(source: str) -> list[ast.AST]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(source)
+            return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []
+
+
+@lru_cache(maxsize=64)
+def _results(source: str) -> list[tuple[ast.expr, str]]:
+    """Each expression whose value is assigned or returned, with the name that it gets."""
     results: list[tuple[ast.expr, str]] = []
 
     def add(value: ast.expr, target: ast.expr | None) -> None:
@@ -75,7 +80,7 @@ def _results(source: str) -> list[tuple[ast.expr, str]]:
         elif isinstance(target, (ast.Name, ast.Attribute)):
             results.append((value, target.id if isinstance(target, ast.Name) else target.attr))
 
-    for node in ast.walk(tree):
+    for node in _nodes(source):
         if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
             add(node.value, node.targets[0] if isinstance(node, ast.Assign) else node.target)
         elif isinstance(node, ast.Return) and node.value:
@@ -83,12 +88,31 @@ def _results(source: str) -> list[tuple[ast.expr, str]]:
     return results
 
 
-@lru_cache(maxsize=4096)
-def _assigned_name(file: str, code: CodeType, instruction: int, line: int) -> str | None:
-    results = _results("".join(linecache.getlines(file)))
+def _end_of(source: str, code: CodeType, instruction: int, line: int) -> tuple[int | None, int | None] | None:
+    """Where the expression that this instruction evaluates ends."""
     if hasattr(code, "co_positions"):
         _, end_line, _, end = next(islice(code.co_positions(), instruction // 2, None))
-        names = [name for value, name in results if (value.end_lineno, value.end_col_offset) == (end_line, end)]
+        return end_line, end
+    # Before Python 3.11 there are only lines. But a line's calls and subscripts run in the order in which they end.
+    offsets, current = [], None
+    for each in dis.get_instructions(code):
+        current = each.starts_line or current
+        if current == line and each.opname.startswith(("CALL_", "BINARY_SUBSCR")):
+            offsets.append(each.offset)
+    ends = [
+        (node.end_lineno, node.end_col_offset)
+        for node in _nodes(source)
+        if isinstance(node, (ast.Call, ast.Subscript)) and node.lineno == line
+    ]
+    return sorted(ends)[offsets.index(instruction)] if len(ends) == len(offsets) and instruction in offsets else None
+
+
+@lru_cache(maxsize=4096)
+def _assigned_name(file: str, code: CodeType, instruction: int, line: int) -> str | None:
+    source = "".join(linecache.getlines(file))
+    results, end = _results(source), _end_of(source, code, instruction, line)
+    if end:
+        names = [name for value, name in results if (value.end_lineno, value.end_col_offset) == end]
     else:
         names = [name for value, name in results if value.lineno <= line <= (value.end_lineno or 0)]
     return names[0] if len(set(names)) == 1 else None
