@@ -19,6 +19,7 @@ def _run(args: list[str]) -> None:
     if args[:1] in (["replay"], ["devices"]):
         from cltrace_replay.child import Child
 
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or numpy's idle threads spin on the cores that a driver needs
         Child.start_early()
     from cltrace.cli import app
 
