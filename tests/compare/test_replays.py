@@ -1,15 +1,18 @@
 """Verdicts that need launches to be run alone, and uses of maps that must raise no alarm."""
 
+import sys
+
 import pytest
 
 import cltrace
 from cltrace.compare import Outcome, Tolerance, compare
 from cltrace.compare.report import report, table
+from cltrace.export import export_script
 from cltrace.opencl.roles import Role
 from cltrace_replay.edits import Edits
 from cltrace_replay.engine.builder import without_complex_doubles
 from cltrace_replay.job import replay
-from support.running import OCLGRIND, POCL
+from support.running import OCLGRIND, POCL, run
 
 CHAOS = """
 program = cl.Program(ctx, '''
@@ -225,6 +228,23 @@ def test_a_result_that_depends_on_a_stray_read_is_nondeterministic(recorded, scr
         # The edit stands for other leftovers behind the buffer than the recording met.
         result = replay(trace, POCL, edits=Edits(sources={built.id: built.source.replace("3 : 1;", "4 : 2;")}))
     assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
+
+
+def test_a_write_from_an_array_that_a_read_still_fills_is_no_divergence(recorded, script, tmp_path):
+    program = script("""
+        first = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.full(64, 1, np.int32))
+        second = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.full(64, 2, np.int32))
+        staging, gate = np.zeros(64, np.int32), cl.UserEvent(ctx)
+        down = cl.enqueue_copy(queue, staging, first, is_blocking=False, wait_for=[gate])
+        up = cl.enqueue_copy(queue, second, staging, is_blocking=False)
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        cl.enqueue_copy(queue, np.empty(64, np.int32), second)
+    """)
+    result = replay(recorded(program), POCL)
+    assert (result.verdict, result.counts.not_compared > 0) == ("match", True), result.sentence
+    assert result.b.contents("second").tolist() == [1] * 64 and not cltrace.check(result.a)
+    export_script(result.a, tmp_path / "again.py")
+    assert run(sys.executable, tmp_path / "again.py").returncode == 0
 
 
 def test_bins_in_another_order_are_wrong_whatever_atomics_filled_them(recorded, script, replayed, opened):

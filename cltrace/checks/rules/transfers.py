@@ -204,6 +204,17 @@ def _reads_in_flight(call: Call) -> list[Snapshot]:
     return [each for each in nearby if _may_share_host_memory(call, each.call)]
 
 
+def sends_what_a_read_brings(call: Call) -> bool:
+    """Whether an earlier read was still filling this write's source, so that the trace lacks the bytes it sent."""
+    if call.category != "write" or "host_range" not in call.notes:
+        return False
+    sent, late = _known(call, Role.SENT), _known(call, Role.SENT_LATE)
+    if not sent or not late or sent.same_bytes(late):
+        return False
+    readers = (call.trace.call(each.call) for each in _reads_in_flight(call) if each.call < call.index)
+    return any(reader.category == "read" and call.trace.order.ordered(reader, call) for reader in readers)
+
+
 def _may_share_host_memory(call: Call, other: int) -> bool:
     ours, theirs = (call.trace.notes.get(index, {}).get("host_range") for index in (call.index, other))
     return not ours or not theirs or bool(ours[0] < sum(theirs) and theirs[0] < sum(ours))

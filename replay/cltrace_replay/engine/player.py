@@ -17,6 +17,7 @@ from cltrace.capture.native import DriverError
 from cltrace.capture.objects import Command, Memory
 from cltrace.capture.spool import Spool
 from cltrace.capture.stations import Lane
+from cltrace.checks.rules.transfers import sends_what_a_read_brings
 from cltrace.model.call import Call
 from cltrace.model.objects import Build
 from cltrace.model.trace import Trace
@@ -144,6 +145,8 @@ class Player:
                 raise Unreplayable("this kernel crashed or hung twice here")
         if call.category == "uncovered":
             raise Unreplayable(f"{call.name} is not covered")
+        if sends_what_a_read_brings(call):
+            raise Unreplayable("an earlier read was still filling its source")
         if self._trace.calls.status.item(call.position):
             if "refused" in call.notes:
                 raise Unreplayable("pyopencl refused it before the driver saw it")
