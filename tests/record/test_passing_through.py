@@ -122,10 +122,10 @@ def test_environment_with_only_pyopencl_keeps_its_own_sitecustomize(script, tmp_
         import importlib.util, sys
         print(importlib.util.find_spec("msgpack"), sys.modules["sitecustomize"].__file__, sys.path)
     """)
-    python, env = tmp_path / "env/bin/python", {"PYTHONPATH": str(tmp_path / "own")}
+    python, env = tmp_path / "env/bin/python", {"PYTHONPATH": str(tmp_path / "own"), "PYTHONUNBUFFERED": "1"}
     plain = run(python, program, env=env).stdout
     assert plain.startswith("customized\nNone")
-    assert cli("record", "-o", tmp_path / "a.cltrace", python, program, env=env).stdout.endswith(plain)
+    assert cli("record", "-o", tmp_path / "a.cltrace", python, program, env=env).stdout == "customized\n" + plain
     assert cli_json("info", tmp_path / "a.cltrace")["calls"] >= 4
 
 
