@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cltrace.model.call import Argument, Call
 from cltrace.model.objects import Kernel
-from cltrace.model.source_types import without_comments
+from cltrace.model.source_types import plain, without_comments
 from cltrace.opencl.constants import Mem
 
 _BRACKET = re.compile(r"[][(){}]")
@@ -42,11 +42,6 @@ def closing(text: str, opening: int) -> int:
         if not depth:
             return bracket.end()
     return len(text)
-
-
-@lru_cache(maxsize=64)
-def plain(source: str) -> str:
-    return without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
 
 
 @lru_cache(maxsize=256)

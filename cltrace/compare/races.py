@@ -14,7 +14,7 @@ from cltrace.compare.tolerance import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.history import State
 from cltrace.model.objects import Kernel, Memory
-from cltrace.model.source_types import without_comments
+from cltrace.model.source_types import plain
 from cltrace.opencl.calls import Access
 from cltrace.opencl.roles import Role
 
@@ -100,7 +100,7 @@ def _mark_accumulation(found: re.Match[str]) -> str:
 @lru_cache(maxsize=16)
 def _reached(source: str, name: str) -> set[str]:
     """Follows the functions and macros that the kernel calls. A kernel that a macro defines may use any."""
-    text = without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
+    text = plain(source)
     callees: dict[str, set[str]] = {}
     for macro, body in _MACRO.findall(text):
         callees.setdefault(macro, set()).update(re.findall(r"\w+", body))

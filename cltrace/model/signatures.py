@@ -11,7 +11,7 @@ from collections import defaultdict
 from functools import cached_property
 from itertools import islice, product
 
-from cltrace.model.source_types import without_comments
+from cltrace.model.source_types import plain
 
 Declared = tuple[str, str, str, str, bool]  # the fields of a Parameter
 
@@ -41,7 +41,7 @@ def _readings(parameters: str) -> list[str]:
 
 class Signatures:
     def __init__(self, source: str, options: str) -> None:
-        self._text = without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
+        self._text = plain(source)
         self._options = options
 
     @cached_property

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import threading
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +61,12 @@ def without_comments(source: str) -> str:
     return _COMMENT.sub(lambda found: found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n"), source)
 
 
+@lru_cache(maxsize=64)
+def plain(source: str) -> str:
+    """Without comments, and with continued lines joined."""
+    return without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
+
+
 def builtin_type(name: str) -> CType | None:
     words = name.split()
     if len(words) > 1 and words[-1] == "int" and words[-2] in ("short", "long"):
@@ -78,7 +85,7 @@ def builtin_type(name: str) -> CType | None:
 
 class SourceTypes:
     def __init__(self, source: str, options: str = "") -> None:
-        text = without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
+        text = plain(source)
         self._meanings: defaultdict[str, set[str | _Struct]] = defaultdict(set)
         self._known: dict[str, CType | None] = {}
         for name, meaning in _DEFINE.findall(text):

@@ -13,13 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cltrace.compare import Comparison, Tolerance, compare
-from cltrace.errors import CltraceError
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import Role
-from cltrace.store.output import check_writable, replacing
+from cltrace.store.output import check_writable, keep_apart, replacing
 from cltrace_replay.child import Cancelled, Child
 from cltrace_replay.devices import choose, devices_seen_by
 from cltrace_replay.edits import Edits
@@ -143,7 +142,6 @@ def replay(
 def _check(trace: Trace, output: str | os.PathLike[str] | None, within: range | None) -> None:
     if output:
         check_writable(Path(output))
-        if Path(output).exists() and Path(output).samefile(trace.path):
-            raise CltraceError(f"{output} is the trace to replay. Choose another path with -o.")
+        keep_apart(Path(output), trace.path)
     if within and not len(range(*trace.calls.indices.searchsorted((within.start, within.stop)))):
         trace.call(within.start)

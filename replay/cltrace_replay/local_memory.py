@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from cltrace.checks.source import body, plain
+from cltrace.checks.source import body
 from cltrace.model.call import Call
+from cltrace.model.source_types import plain
 from cltrace_replay.edits import Edits
 
 _ALIAS = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(?:__)?local[ \t]*$", re.MULTILINE)

@@ -137,7 +137,7 @@ def diagnose(
         if cancel and cancel.is_set():
             raise
         not_reached.append("the end of the replay; raise --budget")
-    bench.findings = [*findings, *verdicts.on_target(survey, target, bench.comparison)]
+    bench.findings = [*findings, *verdicts.on_target(survey, target, bench.comparison, findings)]
     if home is None and trace.devices:
         not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
     with bench.cleanup:

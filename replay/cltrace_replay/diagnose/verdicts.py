@@ -30,9 +30,9 @@ def _wherever(finding: Finding) -> Finding:
     return replace(finding, device=None, message=finding.message.replace(finding.device or "", ""))
 
 
-def on_target(survey: Survey, device: Device, comparison: Comparison | None) -> Iterator[Finding]:
-    """The rules again, for the device that the replay ran on."""
-    at_home = set(map(_wherever, fit(survey, Target(None, survey.trace))))
+def on_target(survey: Survey, device: Device, comparison: Comparison | None, known: list[Finding]) -> Iterator[Finding]:
+    """The rules again, for the device that the replay ran on, less what is `known` of the recording's."""
+    at_home = set(map(_wherever, known))
     there = fit(survey, Target(device, comparison.b if comparison else None))
     yield from (each for each in there if _wherever(each) not in at_home)
     for finding in transfers(Survey(comparison.b)) if comparison else ():
