@@ -5,7 +5,7 @@ from cltrace.compare.engine import compare, diff, rejudge
 from cltrace.compare.pattern import describe_pattern
 from cltrace.compare.reruns import Rerunner, StoredReruns
 from cltrace.compare.results import Change, Comparison, Counts, Divergence, Outcome
-from cltrace.compare.tolerance import Tolerance
+from cltrace.compare.tolerance import Tolerance, ToleranceRule
 
 __all__ = [
     "Change",
@@ -17,6 +17,7 @@ __all__ = [
     "Rerunner",
     "StoredReruns",
     "Tolerance",
+    "ToleranceRule",
     "compare",
     "describe_pattern",
     "diff",

@@ -72,6 +72,8 @@ class LaunchJudge:
     def _judge(self, output: Output, one: State, other: State, before: tuple[State, State]) -> Difference:
         """Only what the launch changed on either side."""
         tolerance, dtype = self._court.tolerance, output.dtype
+        if kernel := self._call.kernel:
+            tolerance = tolerance.for_argument(kernel.name, kernel.parameter_name(output.snapshots[0].slot))
         if arena := self._court.arena(self._call, output):
             difference = arena.judge(self._call, (one, other), before, dtype, tolerance)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from cltrace.compare.elements import Difference
 from cltrace.compare.tolerance import Tolerance
+from cltrace.conditions import FailOn
 from cltrace.model.call import NOWHERE, Call
 from cltrace.model.describe import type_name
 from cltrace.model.device import Device
@@ -155,6 +157,15 @@ class Comparison:
     @property
     def exit_status(self) -> int:
         return {"match": 0, "diverged": 1, "inconclusive": 2}[self.verdict]
+
+    def fails_on(self, conditions: Collection[FailOn]) -> bool:
+        """Whether any snapshot is of one of these classes."""
+        counts = {
+            FailOn.DRIFT: self.counts.drift,
+            FailOn.NONDETERMINISTIC: self.counts.nondeterministic,
+            FailOn.NOT_COMPARED: self.counts.not_compared,
+        }
+        return any(counts.get(each) for each in conditions)
 
     @property
     def names(self) -> tuple[str, str]:

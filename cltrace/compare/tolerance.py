@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Tolerance:
     rtol: float | None = None
     atol: float = 0.0
     rms: float | None = None
+    rules: tuple[ToleranceRule, ...] = ()  # the first that matches a launch's argument takes the place of the above
 
     def __post_init__(self) -> None:
         given = [each for each in (self.rtol, self.rms, self.atol or None) if each is not None]
@@ -39,6 +41,11 @@ class Tolerance:
             raise CltraceError("A tolerance must be a finite number, zero or more.")
         if self.exact and given:
             raise CltraceError("--exact allows no tolerance. Leave out either it or the tolerance options.")
+
+    def for_argument(self, kernel: str, arg: str) -> Tolerance:
+        """The tolerance for what that kernel writes to that argument."""
+        matching = (rule.tolerance for rule in self.rules if rule.matches(kernel, arg))
+        return next(matching, replace(self, rules=()))
 
     def shares(self, dtype: np.dtype[Any]) -> tuple[float, float]:
         """`rtol` and `rms` for one type of float."""
@@ -54,6 +61,18 @@ class Tolerance:
             if self.exact
             else f"{rtol:g} × |value| + {rms:g} × typical size" + f" + {self.atol:g}" * bool(self.atol)
         )
+
+
+@dataclass(frozen=True)
+class ToleranceRule:
+    """A tolerance for some kernels' arguments. Both names are shell patterns; no `arg` means every argument."""
+
+    kernel: str = "*"
+    arg: str | None = None
+    tolerance: Tolerance = Tolerance()
+
+    def matches(self, kernel: str, arg: str) -> bool:
+        return fnmatchcase(kernel, self.kernel) and fnmatchcase(arg, self.arg or "*")
 
 
 class Scale(NamedTuple):
