@@ -11,11 +11,10 @@ from typing import Annotated
 import typer
 
 from cltrace import __version__
-from cltrace.cli import commands
+from cltrace.cli import commands, usage
 from cltrace.errors import CltraceError
 
 _ORDER = "record info dump devices replay diff check diagnose trim export redact view demo register"
-_USAGE_ERRORS: tuple[type[typer.BadParameter], ...] = typer.BadParameter.__bases__  # typer exports no name for them
 
 
 def _show_version(asked: bool) -> None:
@@ -54,7 +53,7 @@ def run(args: list[str]) -> None:
     named = [name for name in args[:1] if name in names]
     try:
         sys.exit(_app(named or names)(args or ["--help"], prog_name="cltrace", standalone_mode=False))
-    except _USAGE_ERRORS as error:
-        reason = " ".join(error.format_message().split())
-        reason += "." * (not reason.endswith((".", "?")))
+    except usage.USAGE_ERRORS as error:
+        command = import_module(f"{commands.__name__}.{named[0]}").command if named else None
+        reason = usage.explain(error, command, args)
         raise CltraceError(f"{reason} See: {' '.join(['cltrace', *named])} --help") from None

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cltrace.cli.ranges import parse_range
 from cltrace.errors import CltraceError
+
+if TYPE_CHECKING:
+    from cltrace.config import Config
 
 TraceFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .cltrace file.", show_default=False, readable=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -25,13 +28,53 @@ Exact = Annotated[bool, typer.Option("--exact", help="Allow no rounding.")]
 PastFirst = Annotated[bool, typer.Option("--all", help="Go on past the first divergence.")]
 Rtol = Annotated[float | None, typer.Option(min=0, help="Tolerance as a share of each value (float32: 1e-4).")]
 Atol = Annotated[float, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
+AtolIfGiven = Annotated[float | None, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
 RmsTol = Annotated[
     float | None,
     typer.Option(min=0, help="Tolerance as a share of the buffer's typical size (float32: 1e-3)."),
 ]
+FailOnWords = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fail-on",
+        metavar="WHAT",
+        help="Also exit with 1 on warning, drift, nondeterministic or not-compared. Repeatable.",
+    ),
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="Take [tool.cltrace] from this file, not the nearest pyproject.toml.",
+        readable=False,
+    ),
+]
+NoConfig = Annotated[bool, typer.Option("--no-config", help="Ignore [tool.cltrace] in pyproject.toml.")]
 DEFAULT_TIMEOUT = 120.0
 OneCall = Annotated[int | None, typer.Option("--call", metavar="N", help="One call, as cltrace dump numbers it.")]
 CallRange = Annotated[str | None, typer.Option("--range", metavar="A:B", help="The calls from A up to, not with, B.")]
+
+
+def configured(
+    file: Path | None,
+    no_config: bool,
+    fail_on: list[str] | None,
+    exact: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    rms: float | None = None,
+) -> Config:
+    """The project's configuration, with these flags in place of its own settings."""
+    from cltrace import config
+    from cltrace.compare.tolerance import Tolerance
+
+    if file and no_config:
+        raise CltraceError("Give either --config or --no-config, not both.")
+    conditions = config.parse_conditions(fail_on or (), "--fail-on")
+    tolerance = Tolerance(exact, rtol, atol or 0.0, rms) if exact or (rtol, atol, rms) != (None, None, None) else None
+    found = config.Config() if no_config else config.load(file) if file else config.find()
+    return found.overridden(tolerance, conditions)
 
 
 def chosen_calls(call: int | None, span: str | None) -> range | None:

@@ -6,7 +6,7 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from cltrace.capture.spool_paths import new_prefix
 from cltrace.cli.output import say
@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from cltrace_recorder.collector import Written
 
 SUMMARY = "Run a command, and write a trace of each process that uses pyopencl."
+_SWITCHES = ("--help", "--no-device-times")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise CltraceError(f"{message[0].upper()}{message[1:]}. See: cltrace record --help")
+def _wrong(reason: str) -> CltraceError:
+    return CltraceError(f"{reason} See: cltrace record --help")
 
 
 def _parse(args: list[str]) -> argparse.Namespace:
-    parser = _Parser("cltrace record", "%(prog)s [OPTIONS] COMMAND...", SUMMARY, allow_abbrev=False)
+    usage = "%(prog)s [OPTIONS] COMMAND..."
+    parser = argparse.ArgumentParser("cltrace record", usage, SUMMARY, allow_abbrev=False, exit_on_error=False)
     add = parser.add_argument
     add("words", nargs=argparse.REMAINDER, metavar="COMMAND...", help="Such as: python app.py")
     add("-o", "--output", type=Path, metavar="FILE", help="Write this file, in place of any that is there.")
@@ -39,7 +40,13 @@ def _parse(args: list[str]) -> argparse.Namespace:
     add("--limit", action="append", metavar="NAME=SIZE", help="Report a smaller limit, say max_work_group_size=256.")
     add("--limits-of", type=Path, metavar="DEVICES.json", help="Report limits that fit these devices.")
     add("--no-device-times", action="store_true", help="Leave profiling off: it slows a GPU's short launches.")
-    given = parser.parse_args(args)
+    try:
+        given, unknown = parser.parse_known_args(args)
+    except argparse.ArgumentError as error:
+        flag = str(error.argument_name).rpartition("/")[2]
+        raise _wrong(f"{flag} takes no value." if flag in _SWITCHES else f"{flag} needs a value.") from None
+    if unknown:
+        raise _wrong(f"No such option: {unknown[0]}.")
     if given.words[:1] == ["--"]:
         del given.words[0]
     if not given.words:
@@ -49,8 +56,10 @@ def _parse(args: list[str]) -> argparse.Namespace:
 
 def _choices(given: argparse.Namespace) -> Choices:
     limits = _smallest_limits(given.limits_of) if given.limits_of else {}
-    for name, _, value in (each.partition("=") for each in given.limit or ()):
-        limits[name.strip().lower().removeprefix("cl_device_")] = parse_size(value, f"--limit {name}=")
+    for name, equals, value in (each.partition("=") for each in given.limit or ()):
+        if not equals:
+            raise _wrong(f"--limit takes NAME=SIZE, such as max_work_group_size=256, not {name!r}.")
+        limits[name.strip().lower().removeprefix("cl_device_")] = parse_size(value, f"--limit {name}")
     cap = None if given.max_size is None else parse_size(given.max_size, "--max-size")
     launches = parse_range(given.launches, "--launches")
     return Choices(given.snapshots, given.kernel or (), launches, cap, limits, not given.no_device_times)

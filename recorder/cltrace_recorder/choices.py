@@ -21,7 +21,7 @@ _UNITS = "KMGT"
 def parse_size(text: str, what: str) -> int:
     found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([KMGT])(I?)B?|B?)", text.strip().upper())
     if not found:
-        raise CltraceError(f"{what} {text} is no size. Write a number such as 256, 48KiB, 500MB or 2G.")
+        raise CltraceError(f"{what} takes a size such as 256, 48KiB, 500MB or 2G, not {text!r}.")
     decimal = text.strip().upper().endswith("B") and not found[3]
     return int(float(found[1]) * (1000 if decimal else 1024) ** (_UNITS.index(found[2]) + 1 if found[2] else 0))
 
@@ -37,7 +37,7 @@ class Choices:
 
     def __post_init__(self) -> None:
         if self.snapshots not in ("all", "none"):
-            raise CltraceError(f"Snapshots can't be {self.snapshots!r}. Choose all or none.")
+            raise CltraceError(f"--snapshots takes all or none, not {self.snapshots!r}.")
         if self.snapshots == "none" and (self.kernels or self.launches):
             raise CltraceError("--snapshots none keeps no launch's results. Leave it out to choose launches.")
         if self.max_size is not None and self.max_size < SMALLEST_CAP:

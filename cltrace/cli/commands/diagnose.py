@@ -12,7 +12,7 @@ def command(
     file: options.TraceFile,
     device: options.OneDevice = None,
     budget: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long the replay and the experiments may take.")
+        float, typer.Option(metavar="SECONDS", min=0, help="How long the replay and the experiments may take.")
     ] = 60.0,
     timeout: options.Timeout = 30.0,
     allow_binaries: options.AllowBinaries = False,
