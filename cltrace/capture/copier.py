@@ -7,12 +7,12 @@ from collections.abc import Container, Sequence
 from ctypes import memmove
 from typing import Any, NamedTuple
 
-from cltrace.capture import messages, stations
+from cltrace.capture import messages
 from cltrace.capture.hashing import SEGMENT, TEST_DIGEST, Job
 from cltrace.capture.native import EXECUTION_STATUS, PROFILING_END, PROFILING_START, Driver, DriverError, Event
-from cltrace.capture.objects import Command, Memory, Repeated
+from cltrace.capture.objects import Command, Memory, RepeatedCommand
+from cltrace.capture.queues import DeviceResources, Hashing, TrackedQueue
 from cltrace.capture.spool import BAD_HASH, BLOCK_SIZE, Spool, aligned, canary_words
-from cltrace.capture.stations import Lane, Station
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import CHUNK_SIZE
 
@@ -25,49 +25,57 @@ class NoRoomError(Exception):
 
 
 class Hashed(NamedTuple):
-    station: Station
+    """A part of a snapshot that the device is hashing."""
+
+    resources: DeviceResources
     job: Job
     row: Row | None  # None for the device's test
     start: int
 
 
 class Copier:
-    """With each event, a lane holds a Command, None for a direct copy, (to, from, length) for a pinned one,
-    Hashed, or a command's list of tails, which is emptied so that its events can go."""
+    """Enqueues the copies behind snapshots, and tells the collector when they are over.
+
+    Each pending event of a queue comes with one of: a Command; None for a copy straight into the spool;
+    (to, from, length) for a copy into pinned memory; Hashed; or a list that is emptied once the event is over.
+    """
 
     def __init__(self, driver: Driver, spool: Spool) -> None:
         self._driver, self._spool, self._send = driver, spool, spool.send
-        self.lanes: list[Lane] = []
+        self.queues: list[TrackedQueue] = []
         self.forced_waits = 0
-        self.open_gates: set[int] = set()  # user events that are not set yet
+        self.awaited_user_events: set[int] = set()  # those that a command waits for, and that are not set yet
         self.stored: Container[bytes] = ()  # hashes whose chunks the collector has from elsewhere
-        self._stations: dict[tuple[int, int], Station] = {}
+        self._resources: dict[tuple[int, int], DeviceResources] = {}
         self._sent: set[bytes] = set()
-        self._landed: defaultdict[int, int] = defaultdict(int)  # each lane's total, so a lost report does no harm
+        self._landed: defaultdict[int, int] = defaultdict(int)  # each queue's total, so a lost report does no harm
         self._hashed: deque[Hashed] = deque()
         self._blocks = [0, 0]  # the open one of the host, and of devices
         self._used = [BLOCK_SIZE, BLOCK_SIZE]
 
-    def open_lane(self, identity: int, handle: int, context: int, device: int, properties: int) -> Lane:
-        if (context, device) not in self._stations:
-            self._stations[context, device] = Station(self._driver, context, device)
-        lane = Lane(identity, handle, self._stations[context, device], properties)
-        self.attach(lane)
-        return lane
+    def track_queue(self, identity: int, handle: int, context: int, device: int, properties: int) -> TrackedQueue:
+        if (context, device) not in self._resources:
+            self._resources[context, device] = DeviceResources(self._driver, context, device)
+        queue = TrackedQueue(identity, handle, self._resources[context, device], properties)
+        self.attach(queue)
+        return queue
 
-    def attach(self, lane: Lane) -> None:
-        station = lane.station
-        if lane not in self.lanes:
-            if not station.lanes and self._stations.get((station.context, station.device)) is not station:
-                fresh = Station(self._driver, station.context, station.device)
-                lane.station = self._stations.setdefault((station.context, station.device), fresh)
-            lane.station.lanes += 1
-            self.lanes.append(lane)
-        lane.released = False
+    def attach(self, queue: TrackedQueue) -> None:
+        resources = queue.resources
+        if queue not in self.queues:
+            if (
+                not resources.queue_count
+                and self._resources.get((resources.context, resources.device)) is not resources
+            ):
+                fresh = DeviceResources(self._driver, resources.context, resources.device)
+                queue.resources = self._resources.setdefault((resources.context, resources.device), fresh)
+            queue.resources.queue_count += 1
+            self.queues.append(queue)
+        queue.released = False
 
     @property
     def busy(self) -> bool:
-        return bool(self._hashed) or any(lane.pending for lane in self.lanes)
+        return bool(self._hashed) or any(queue.pending for queue in self.queues)
 
     def _reserve(self, length: int, for_device: bool) -> int:
         if self._used[for_device] + length > BLOCK_SIZE:
@@ -85,7 +93,7 @@ class Copier:
             block = self._spool.take_block(for_device)
             if block:
                 return block
-            if for_device and self.harvest():
+            if for_device and self.poll_events():
                 continue
             if for_device and drained:
                 self._force_wait()
@@ -93,18 +101,18 @@ class Copier:
                 self._spool.pause()
 
     def _force_wait(self) -> None:
-        if self.open_gates or not self.busy:
+        if self.awaited_user_events or not self.busy:
             raise NoRoomError
         self.forced_waits += 1
         if not self._hashed:
-            waiting = [lane for lane in self.lanes if lane.pending]
-            for lane in waiting:
-                if not lane.released:
-                    self._driver.Flush(lane.handle)
-            oldest = max(waiting, key=lambda lane: len(lane.pending)).pending
+            waiting = [queue for queue in self.queues if queue.pending]
+            for queue in waiting:
+                if not queue.released:
+                    self._driver.Flush(queue.handle)
+            oldest = max(waiting, key=lambda queue: len(queue.pending)).pending
             self._driver.wait([oldest[min(len(oldest) // 4, 32)][0]])
             self._driver.wait([oldest[0][0]])
-            self.harvest()
+            self.poll_events()
         self.fetch()
 
     def from_host(self, row: Row, data: Bytes) -> None:
@@ -112,89 +120,98 @@ class Copier:
             part = data[start : start + BLOCK_SIZE]
             position = self._reserve(len(part), False)
             self._spool.map[position : position + len(part)] = part.data
-            self._send((messages.PIECE, row, start, position, len(part), messages.HOST_LANE, True))
+            self._send((messages.PIECE, row, start, position, len(part), messages.HOST_QUEUE, True))
 
-    def from_device(self, row: Row, lane: Lane, memory: Memory, buffer: int, waits: Sequence[Event]) -> list[Event]:
+    def from_device(
+        self, row: Row, queue: TrackedQueue, memory: Memory, buffer: int, waits: Sequence[Event]
+    ) -> list[Event]:
         """Enqueues the copies of a range of `buffer`, and returns those that end them."""
         offset, size, start, events = row[4], row[5], 0, []
-        if size >= LARGE and size == memory.size and lane.in_order and self._can_hash(lane, size):
+        if size >= LARGE and size == memory.size and queue.in_order and self._can_hash(queue, size):
             while size - start >= CHUNK_SIZE:
                 length = min(SEGMENT, size - start) // CHUNK_SIZE * CHUNK_SIZE
-                event = self._hash(row, start, length, lane, memory, buffer, waits)
+                event = self._hash(row, start, length, queue, memory, buffer, waits)
                 if event is None:
                     break
                 start, events = start + length, [event]
         while start < size:
             length = min(BLOCK_SIZE, size - start)
-            position, target, landing = self.marked_room(lane.station, length, canary_words(0, length))
+            position, target, pinned_move = self.reserve_marked(queue.resources, length, canary_words(0, length))
             event = self._driver.enqueue(
-                "EnqueueReadBuffer", waits, lane.handle, buffer, False, offset + start, length, target
+                "EnqueueReadBuffer", waits, queue.handle, buffer, False, offset + start, length, target
             )
             # In this order, a Ctrl-C between the two can't make the collector take a later piece too soon.
-            self._send((messages.PIECE, row, start, position, length, lane.id, landing is None))
-            lane.pending.append((event, landing))
+            self._send((messages.PIECE, row, start, position, length, queue.id, pinned_move is None))
+            queue.pending.append((event, pinned_move))
             events.append(event)
             start += length
-        return events[-1:] if lane.in_order else events
+        return events[-1:] if queue.in_order else events
 
-    def marked_room(
-        self, station: Station, length: int, canaries: Sequence[int], for_device: bool = True
+    def reserve_marked(
+        self, resources: DeviceResources, length: int, canaries: Sequence[int], for_device: bool = True
     ) -> tuple[int, int, Any]:
-        """A position in the spool, where the driver should put its bytes, and the move that then brings them there."""
+        """Reserves room and marks it. Returns its position, the address to copy to, and any move from there."""
         position = self._reserve(length, for_device)
         spool, block = self._spool, self._blocks[for_device]
-        twin = None if station.is_cpu else station.twin(block)
-        for word in canaries:  # with a twin too, in case a Ctrl-C prevents the move
+        pinned = None if resources.is_cpu else resources.pinned_block(block)
+        for word in canaries:  # with pinned memory too, in case a Ctrl-C prevents the move
             spool.words[(position >> 3) + word] = spool.canary
-        if twin:
+        if pinned:
             at = position - block
             for word in canaries:
-                twin[1][(at >> 3) + word] = spool.canary
-            return position, twin[0] + at, (spool.address + position, twin[0] + at, length)
+                pinned.words[(at >> 3) + word] = spool.canary
+            return position, pinned.address + at, (spool.address + position, pinned.address + at, length)
         return position, spool.address + position, None
 
-    def _can_hash(self, lane: Lane, size: int) -> bool:
-        station = lane.station
-        station.large_copies += size
-        if station.hashing == stations.NO_HASHER and station.large_copies >= _HASH_AFTER:
-            station.hashing = stations.BROKEN
+    def _can_hash(self, queue: TrackedQueue, size: int) -> bool:
+        resources = queue.resources
+        resources.large_copies += size
+        if resources.hashing == Hashing.NOT_TRIED and resources.large_copies >= _HASH_AFTER:
+            resources.hashing = Hashing.BROKEN
             try:
-                test = station.make_hasher().start_test(lane.handle)
+                test = resources.make_hasher().start_test(queue.handle)
             except DriverError:
                 return False
-            lane.pending.append((test.event, Hashed(station, test, None, 0)))
-            station.hashing = stations.TESTING
-        if station.hashing == stations.TESTING:
-            self.harvest()
-        return station.hashing == stations.TRUSTED and not self._spool.words[BAD_HASH]
+            queue.pending.append((test.event, Hashed(resources, test, None, 0)))
+            resources.hashing = Hashing.TESTING
+        if resources.hashing == Hashing.TESTING:
+            self.poll_events()
+        return resources.hashing == Hashing.TRUSTED and not self._spool.words[BAD_HASH]
 
     def _hash(
-        self, row: Row, start: int, length: int, lane: Lane, memory: Memory, buffer: int, waits: Sequence[Event]
+        self,
+        row: Row,
+        start: int,
+        length: int,
+        queue: TrackedQueue,
+        memory: Memory,
+        buffer: int,
+        waits: Sequence[Event],
     ) -> Event | None:
-        station, hasher = lane.station, lane.station.hasher
+        resources, hasher = queue.resources, queue.resources.hasher
         assert hasher
         try:
             while not hasher.has_room(length):
                 self._force_wait()
-            if (lane.id, start) not in memory.hash_tables:
-                memory.hash_tables[lane.id, start] = hasher.new_table(length)
-            job = hasher.start(lane.handle, buffer, start, length, memory.hash_tables[lane.id, start], waits)
+            if (queue.id, start) not in memory.hash_tables:
+                memory.hash_tables[queue.id, start] = hasher.new_table(length)
+            job = hasher.start(queue.handle, buffer, start, length, memory.hash_tables[queue.id, start], waits)
         except NoRoomError:
             return None
         except DriverError:
-            station.hashing = stations.BROKEN
+            resources.hashing = Hashing.BROKEN
             return None
-        lane.pending.append((job.event, Hashed(station, job, row, start)))
+        queue.pending.append((job.event, Hashed(resources, job, row, start)))
         self._send((messages.HASHED, row, start, b""))
         return job.event
 
-    def harvest(self) -> bool:
+    def poll_events(self) -> bool:
         """Reports what has finished, by polling. True if anything had."""
-        return any([self._harvest(lane) for lane in self.lanes if lane.pending])  # noqa: C419
+        return any([self._poll_queue(queue) for queue in self.queues if queue.pending])  # noqa: C419
 
-    def _harvest(self, lane: Lane) -> bool:
+    def _poll_queue(self, queue: TrackedQueue) -> bool:
         status_of, time_of = self._driver.event_info, self._driver.event_time
-        pending, before, landed = lane.pending, len(lane.pending), self._landed
+        pending, before, landed = queue.pending, len(queue.pending), self._landed
         completions: list[int] = []
         while pending:
             event, item = pending[0]
@@ -202,15 +219,15 @@ class Copier:
             if status > 0:
                 break
             kind, pieces = type(item), 0
-            if kind is Repeated:
+            if kind is RepeatedCommand:
                 kind, event = Command, item.event
                 status = status_of(event, EXECUTION_STATUS)
                 pieces = item.pieces
-                if item.landing:
-                    memmove(*item.landing)
+                if item.pinned_move:
+                    memmove(*item.pinned_move)
             if kind is Command:
                 times = 0, 0
-                if lane.timed and not status:
+                if queue.timed and not status:
                     try:  # noqa: SIM105
                         times = time_of(event, PROFILING_START), time_of(event, PROFILING_END)
                     except self._driver.binding.Error:
@@ -224,40 +241,40 @@ class Copier:
                 pieces = 1
                 if item:
                     memmove(*item)
-            landed[lane.id] += pieces
+            landed[queue.id] += pieces
             pending.popleft()  # last: after a Ctrl-C, all of this is done again
-            if type(item) is Repeated:
-                item.event, item.tails = None, ()
+            if type(item) is RepeatedCommand:
+                item.event, item.snapshot_events = None, ()
         if len(pending) < before:
-            self._send((messages.DONE, lane.id, landed[lane.id], completions))
+            self._send((messages.DONE, queue.id, landed[queue.id], completions))
         return len(pending) < before
 
     def _accept(self, hashed: Hashed) -> None:
         if hashed.row:
             self._hashed.append(hashed)
             return
-        station, job = hashed.station, hashed.job
-        station.hashing = stations.TRUSTED if job.ran and job.digests == TEST_DIGEST else stations.BROKEN
-        assert station.hasher
-        station.hasher.finish(job)
+        resources, job = hashed.resources, hashed.job
+        resources.hashing = Hashing.TRUSTED if job.ran and job.digests == TEST_DIGEST else Hashing.BROKEN
+        assert resources.hasher
+        resources.hasher.finish(job)
 
     def fetch(self) -> None:
         """Brings back the new chunks of hashed snapshots. It blocks on a queue of its own, which is a flush."""
         while self._hashed:
-            station, job, row, start = self._hashed.popleft()
+            resources, job, row, start = self._hashed.popleft()
             try:
                 if not job.ran:
                     raise DriverError("EnqueueNDRangeKernel", self._driver.event_info(job.event, EXECUTION_STATUS))
-                self._fetch_new(station, job)
+                self._fetch_new(resources, job)
                 self._send((messages.HASHED, row, start, job.digests))
             except DriverError as error:
-                station.hashing = stations.BROKEN
+                resources.hashing = Hashing.BROKEN
                 self._send((messages.LOST, row, f"the device did not hash it ({error})"))
-            assert station.hasher
-            station.hasher.finish(job)
-        self._close_idle_lanes()
+            assert resources.hasher
+            resources.hasher.finish(job)
+        self._close_idle_queues()
 
-    def _fetch_new(self, station: Station, job: Job) -> None:
+    def _fetch_new(self, resources: DeviceResources, job: Job) -> None:
         digests = job.digests
         runs: list[list[int]] = []
         for chunk in job.changed:
@@ -269,18 +286,20 @@ class Copier:
                 else:
                     runs.append([chunk * CHUNK_SIZE, CHUNK_SIZE])
         for offset, length in runs:
-            position, target, landing = self.marked_room(station, length, canary_words(0, length), False)
-            self._driver.enqueue("EnqueueReadBuffer", (), station.queue, job.staging, True, offset, length, target)
-            if landing:
-                memmove(*landing)
+            position, target, pinned_move = self.reserve_marked(resources, length, canary_words(0, length), False)
+            self._driver.enqueue(
+                "EnqueueReadBuffer", (), resources.own_queue, job.staging, True, offset, length, target
+            )
+            if pinned_move:
+                memmove(*pinned_move)
             self._send((messages.CHUNKS, position, length))
 
-    def _close_idle_lanes(self) -> None:
-        """A station keeps its context alive, so it goes with the last queue that used it."""
-        for lane in [lane for lane in self.lanes if lane.released and not lane.pending]:
-            self.lanes.remove(lane)
-            station = lane.station
-            station.lanes -= 1
-            if not station.lanes:
-                del self._stations[station.context, station.device]
-                station.close()
+    def _close_idle_queues(self) -> None:
+        """A device's resources keep its context alive, so they are released with the last queue that used them."""
+        for queue in [queue for queue in self.queues if queue.released and not queue.pending]:
+            self.queues.remove(queue)
+            resources = queue.resources
+            resources.queue_count -= 1
+            if not resources.queue_count:
+                del self._resources[resources.context, resources.device]
+                resources.close()

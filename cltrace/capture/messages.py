@@ -4,9 +4,9 @@
 CALL = 0
 # index, status, end, and None or else the only memory objects whose new contents will follow
 RETURN = 1
-# (index, role, slot, memory, offset, size), start within that, position, length, lane, lands straight in the spool
+# (index, role, slot, memory, offset, size), start within that, position, length, queue, lands straight in the spool
 PIECE = 2
-# lane, how many of all its pieces are in the spool by now, and index, status, start, end for each finished command
+# queue, how many of all its pieces are in the spool by now, and index, status, start, end for each finished command
 DONE = 3
 # block: no more pieces will be put there
 RETIRE = 4
@@ -22,7 +22,7 @@ RECORD = 8
 END = 9
 # in a replay: a change that keeps the meaning
 ADAPTED = 10
-# index, end, position, lane, lands straight in the spool: a repeat returned, with a piece for each of its buffers
+# index, end, position, queue, lands straight in the spool: a repeat returned, with a piece for each of its buffers
 # from that position on, or with none if it is 0
 LAUNCHED = 11
 # number, thread, stack, a launch's args up to the kernel's own, those, slots: what the repeats with this number share
@@ -30,4 +30,4 @@ REPEATS = 12
 # number, index, start, the kernel's arguments: a CALL, in short
 REPEAT = 13
 
-HOST_LANE = 0  # pieces that are in the spool already
+HOST_QUEUE = 0  # pieces that are in the spool already

@@ -31,7 +31,7 @@ class Memory:
         if parent:
             parent.views += 1
         self.released = False
-        self._window = 0
+        self._svm_buffer = 0
         # These count on the root.
         self.state = FRESH
         self.handed_out = False  # native code may have its handle
@@ -45,34 +45,36 @@ class Memory:
         """A buffer over the same bytes. SVM gets one because its own copies may be the thing that is broken."""
         if self.kind == "image" and self.parent:
             return self.parent.buffer(driver)
-        if self.kind == "svm" and not self._window:
-            self._window = driver.make("CreateBuffer", self.context, Mem.USE_HOST_PTR, self.size, self.address)
-        return self._window or self.handle
+        if self.kind == "svm" and not self._svm_buffer:
+            self._svm_buffer = driver.make("CreateBuffer", self.context, Mem.USE_HOST_PTR, self.size, self.address)
+        return self._svm_buffer or self.handle
 
     def forget(self, driver: Driver) -> None:
         """Releases what the snapshots made for it."""
-        for handle in filter(None, (self._window, *self.hash_tables.values())):
+        for handle in filter(None, (self._svm_buffer, *self.hash_tables.values())):
             driver.ReleaseMemObject(handle)
-        self._window, self.hash_tables, self.released = 0, {}, True
+        self._svm_buffer, self.hash_tables, self.released = 0, {}, True
 
 
 class Command:
-    """A command or user event of the program. `tails` are the last copies of its snapshots."""
+    """A command or user event of the program. Its snapshots are made once `snapshot_events` are over."""
 
-    __slots__ = ("index", "over", "queue", "tails")
+    __slots__ = ("index", "over", "queue", "snapshot_events")
 
     def __init__(self, index: int, queue: int) -> None:
         self.index = index
         self.queue = queue
-        self.tails: list[Event] | tuple[()] = ()
+        self.snapshot_events: list[Event] | tuple[()] = ()
         self.over = False  # as far as the program knows
 
 
-class Repeated(Command):
-    """A launch that is reported when its snapshots are, and their move from pinned memory if they need one."""
+class RepeatedCommand(Command):
+    """A repeated launch, which is reported as complete together with its snapshots."""
 
-    __slots__ = ("event", "landing", "pieces")
+    __slots__ = ("event", "pieces", "pinned_move")
 
-    def __init__(self, index: int, queue: int, event: Event, tails: list[Event], pieces: int, landing: Any) -> None:
-        self.index, self.queue, self.tails, self.over = index, queue, tails, False
-        self.event, self.pieces, self.landing = event, pieces, landing
+    def __init__(
+        self, index: int, queue: int, event: Event, snapshot_events: list[Event], pieces: int, pinned_move: Any
+    ) -> None:
+        self.index, self.queue, self.snapshot_events, self.over = index, queue, snapshot_events, False
+        self.event, self.pieces, self.pinned_move = event, pieces, pinned_move

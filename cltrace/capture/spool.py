@@ -1,6 +1,6 @@
 """Shared memory from one process to its collector: a ring of messages, and blocks for snapshots.
 
-What is in it survives any death of the process. The collector's end is `cltrace.collect.inlet`.
+What is in it survives any death of the process. The collector's end is `cltrace.collect.spool_reader`.
 """
 
 from __future__ import annotations
@@ -70,12 +70,13 @@ class Spool:
         self._started = time.monotonic()
 
     def _back(self, position: int, length: int) -> None:
-        """On a full file system, touching a page that has no space is a fatal signal."""
+        """Allocates the space now: on a full file system, touching a page that has none is a fatal signal."""
         if hasattr(os, "posix_fallocate"):
             os.posix_fallocate(self._file, position, length)
 
     def send(self, message: tuple[Any, ...]) -> None:
-        """A signal handler may raise after any call, so none comes between writing bytes and counting them."""
+        """Appends a message to the ring, and waits for the collector if that is full."""
+        # A signal handler may raise after any call, so none comes between writing bytes and counting them.
         packed = marshal.dumps(message, 2)
         data = LENGTH.pack(len(packed)) + packed
         written = self._written + len(data)
@@ -104,7 +105,8 @@ class Spool:
 
     def take_block(self, for_device: bool) -> int | None:
         """The position of the lowest free block, whose pages are the likeliest to be there."""
-        found = self.map.find(b"\0", BUSY + for_device * HOST_BLOCKS, BUSY + HOST_BLOCKS + for_device * DEVICE_BLOCKS)
+        first, count = (HOST_BLOCKS, DEVICE_BLOCKS) if for_device else (0, HOST_BLOCKS)
+        found = self.map.find(b"\0", BUSY + first, BUSY + first + count)
         if found < 0:
             return None
         position = BLOCKS + (found - BUSY) * BLOCK_SIZE
@@ -130,12 +132,12 @@ class Spool:
             raise CollectorGoneError
 
     def await_collector(self) -> None:
-        """Before the process ends, so that a spool that nobody took is not left behind."""
+        """Waits until the collector has opened the spool, so that the process leaves none behind when it ends."""
         while not self.words[ATTACHED]:
             self.pause()
 
     def close(self) -> None:
-        """Only once no copy into it is pending."""
+        """Unmaps the spool. No copy into it may be pending."""
         self.words.release()
         self.map.close()
         os.close(self._file)

@@ -10,9 +10,9 @@ from typing import Any
 
 from cltrace.capture import messages, spool
 from cltrace.capture.copier import Row
-from cltrace.collect.inlet import Inlet
 from cltrace.collect.pieces import Pieces
-from cltrace.collect.repeats import Repeats
+from cltrace.collect.repeats import LaunchBatch
+from cltrace.collect.spool_reader import SpoolReader
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, LAUNCH, Access, launch_accesses
 from cltrace.opencl.geometry import Extent, extent_of
 from cltrace.opencl.roles import Role
@@ -32,9 +32,9 @@ _USE = row_packer("uses")
 class Assembler:
     """Indices must rise from call to call. `ending` is what the process said of its end, once it has."""
 
-    def __init__(self, inlet: Inlet, writer: TraceWriter, pieces: Pieces) -> None:
-        self.inlet, self.writer, self.pieces = inlet, writer, pieces
-        inlet.when_unused = writer.let_go
+    def __init__(self, reader: SpoolReader, writer: TraceWriter, pieces: Pieces) -> None:
+        self.reader, self.writer, self.pieces = reader, writer, pieces
+        reader.when_unused = writer.let_go
         self.ending: Mapping[str, Any] | None = None
         self.calls = 0
         self.last_index = -1
@@ -46,49 +46,49 @@ class Assembler:
         self._last_done: dict[int, int] = {}
         self._landed: dict[int, int] = {}
         self._open: dict[int, list[Access]] = {}
-        self._repeats: dict[int, Repeats] = {}
-        self._unwritten: list[Repeats] = []
+        self._batches: dict[int, LaunchBatch] = {}
+        self._unwritten: list[LaunchBatch] = []
         self._trickling = False
         self._accesses_of = lru_cache(maxsize=1024)(self._first_launch_with)
-        self._lanes: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
+        self._queues: defaultdict[int, deque[tuple[Row, int, int, int, bool]]] = defaultdict(deque)
         self._handlers: Sequence[Any] = (
-            *(self._call, self._return, self._piece, self._done, inlet.retire),
+            *(self._call, self._return, self._piece, self._done, reader.retire),
             *(self._chunks, self._hashed, pieces.lose, self._record, self._end, self.adaptations.append),
             *(self._launched, self._define_repeats, self._repeat),
         )
 
     def step(self) -> bool:
         """Deals with a batch of messages. False if there was none."""
-        if not self.inlet.has_more:
+        if not self.reader.has_more:
             return False
         if self._trickling:
             time.sleep(_GATHER_SECONDS)
         handlers, began = self._handlers, time.perf_counter()
-        for message in self.inlet.messages():
+        for message in self.reader.messages():
             handlers[message[0]](*message[1:])
             if messages.HASHED <= message[0] <= messages.RECORD and self.writer.is_full:
                 self._write_repeats()
                 self.writer.flush()
         self._trickling = (
-            bool(self._unwritten) and not self.inlet.has_batch and time.perf_counter() - began < _GATHER_SECONDS
+            bool(self._unwritten) and not self.reader.has_batch and time.perf_counter() - began < _GATHER_SECONDS
         )
         self._write_repeats()
         self.writer.flush_if_full()
-        self.inlet.words[spool.FULL] = self.pieces.full
+        self.reader.words[spool.FULL] = self.pieces.full
         return True
 
     def rescue(self) -> None:
-        """Once the process is gone: keeps the copies that had landed, though it never said so."""
+        """Keeps the copies that had reached the spool when the process ended, though it never reported them."""
         unfinished = [row for index, accesses in self._open.items() for row in self._written(index, accesses)]
-        for lane, pending in self._lanes.items():
+        for queue, pending in self._queues.items():
             for row, start, position, length, direct in pending:
-                if direct and length >= 4 and self.inlet.was_copied(position, length):
-                    self.pieces.add_data(row, start, self.inlet.bytes[position : position + length])
-                    if row[1] == _AFTER and row[0] != self._last_done.get(lane):  # so its command is over
+                if direct and length >= 4 and self.reader.was_copied(position, length):
+                    self.pieces.add_data(row, start, self.reader.bytes[position : position + length])
+                    if row[1] == _AFTER and row[0] != self._last_done.get(queue):  # so its command is over
                         self.writer.rows["completions"].extend((row[0], 0, 0, 0))
                 else:
                     unfinished.append(row)
-        self._lanes.clear()
+        self._queues.clear()
         self.pieces.lose_unfinished(unfinished)
 
     def _call(self, index: int, number: int, thread: int, stack: int, start: int, args: Any, slots: Any) -> None:
@@ -114,25 +114,25 @@ class Assembler:
                 writer.rows["uses"].frombytes(_USE(index, access.memory, access.writes))
 
     def _define_repeats(self, number: int, thread: int, stack: int, shared: Any, values: Any, slots: Any) -> None:
-        self._repeats[number] = Repeats(
+        self._batches[number] = LaunchBatch(
             thread, stack, shared, slots, launch_accesses(values, self._extents.__getitem__)
         )
 
     def _repeat(self, number: int, index: int, start: int, values: Any) -> None:
-        repeats = self._repeats[number]
-        if not repeats.waiting:
-            self._unwritten.append(repeats)
-        repeats.waiting.append((index, start, values))
-        self._open[index], self.last_index = repeats.accesses, index
+        batch = self._batches[number]
+        if not batch.waiting:
+            self._unwritten.append(batch)
+        batch.waiting.append((index, start, values))
+        self._open[index], self.last_index = batch.accesses, index
 
     def _write_repeats(self) -> None:
         while self._unwritten:
-            repeats = self._unwritten.pop()
-            self.calls += len(repeats.waiting) * (1 + len(repeats.slots))
-            repeats.write(self.writer)
+            batch = self._unwritten.pop()
+            self.calls += len(batch.waiting) * (1 + len(batch.slots))
+            batch.write(self.writer)
 
     def _first_launch_with(self, kernel: int, *values: Any) -> list[Access]:
-        """Memory that has no name takes its parameter's."""
+        """The accesses of a launch with these arguments. Memory that has no name takes its parameter's."""
         accesses, parameters = launch_accesses(values, self._extents.__getitem__), self._parameters.get(kernel, ())
         for access in accesses:
             if access.memory in self._unnamed:
@@ -150,13 +150,13 @@ class Assembler:
                 if row[3] not in seen:
                     self.writer.add_snapshot(*row, ())
 
-    def _launched(self, index: int, end: int, position: int, lane: int, direct: bool) -> None:
+    def _launched(self, index: int, end: int, position: int, queue: int, direct: bool) -> None:
         self.writer.add_return(index, 0, end)
         for memory, box, _, _, slot in self._open.pop(index):
             if not position:
                 self.writer.add_snapshot(index, _AFTER, slot, memory, 0, box.width, ())
                 continue
-            self._piece((index, _AFTER, slot, memory, 0, box.width), 0, position, box.width, lane, direct)
+            self._piece((index, _AFTER, slot, memory, 0, box.width), 0, position, box.width, queue, direct)
             position += spool.aligned(box.width)
 
     def _written(self, index: int, accesses: Sequence[Access]) -> list[Row]:
@@ -166,33 +166,33 @@ class Assembler:
             if writes and 0 < (span := box.span) <= self._extents[memory].size - box.offset
         ]
 
-    def _piece(self, row: Row, start: int, position: int, length: int, lane: int, direct: bool) -> None:
-        if lane == messages.HOST_LANE:
-            self.pieces.add_data(row, start, self.inlet.bytes[position : position + length])
+    def _piece(self, row: Row, start: int, position: int, length: int, queue: int, direct: bool) -> None:
+        if queue == messages.HOST_QUEUE:
+            self.pieces.add_data(row, start, self.reader.bytes[position : position + length])
         else:
-            self.inlet.hold(position)
-            self._lanes[lane].append((row, start, position, length, direct))
+            self.reader.hold(position)
+            self._queues[queue].append((row, start, position, length, direct))
 
-    def _done(self, lane: int, landed: int, completions: list[int]) -> None:
-        inlet, pending = self.inlet, self._lanes[lane]
+    def _done(self, queue: int, landed: int, completions: list[int]) -> None:
+        reader, pending = self.reader, self._queues[queue]
         if completions:
             self.writer.rows["completions"].extend(completions)
-            self._last_done[lane] = completions[-4]
-        count, self._landed[lane] = landed - self._landed.get(lane, 0), landed
+            self._last_done[queue] = completions[-4]
+        count, self._landed[queue] = landed - self._landed.get(queue, 0), landed
         for _ in range(count):
             row, start, position, length, _ = pending.popleft()
-            if inlet.was_copied(position, length):
-                self.pieces.add_data(row, start, inlet.bytes[position : position + length])
+            if reader.was_copied(position, length):
+                self.pieces.add_data(row, start, reader.bytes[position : position + length])
             else:
                 self.pieces.lose(row, "the driver did not make the copy")
-            inlet.let_go(position)
+            reader.let_go(position)
 
     def _chunks(self, position: int, length: int) -> None:
-        self.pieces.chunks_of(self.inlet.bytes[position : position + length])
+        self.pieces.chunks_of(self.reader.bytes[position : position + length])
 
     def _hashed(self, row: Row, start: int, digests: bytes) -> None:
         if not self.pieces.add_hashes(row, start, digests):
-            self.inlet.words[spool.BAD_HASH] = 1
+            self.reader.words[spool.BAD_HASH] = 1
 
     def _record(self, name: str, item: Any) -> None:
         if name == "objects":

@@ -13,7 +13,7 @@ from cltrace.store.writer import TraceWriter
 _LAUNCH, _SET_ARG = FUNCTION_NUMBERS[LAUNCH], FUNCTION_NUMBERS["clSetKernelArg"]
 
 
-class Repeats:
+class LaunchBatch:
     """Launches that differ only in their scalars. `shared` is their arguments before the kernel's own."""
 
     def __init__(self, thread: int, stack: int, shared: Sequence[Any], slots: Sequence[int], accesses: list[Access]):
@@ -34,3 +34,6 @@ class Repeats:
         for access in self.accesses:
             writer.add_rows("uses", index, access.memory, access.writes)
         self.waiting.clear()
+
+
+Repeats = LaunchBatch  # its name in 1.0.0

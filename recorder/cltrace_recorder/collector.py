@@ -12,8 +12,8 @@ from typing import Any
 
 from cltrace.capture.spool_paths import waiting_spools
 from cltrace.collect.assembler import Assembler
-from cltrace.collect.inlet import Inlet
 from cltrace.collect.pieces import Pieces
+from cltrace.collect.spool_reader import SpoolReader
 from cltrace.store.output import claim_unused, partial_path
 from cltrace.store.writer import TraceWriter
 from cltrace.text import byte_size
@@ -33,13 +33,13 @@ class Written:
 
 
 class _Recording:
-    def __init__(self, inlet: Inlet, path: Path, max_size: int | None) -> None:
-        self.inlet, self.path, self._max_size = inlet, path, max_size
+    def __init__(self, reader: SpoolReader, path: Path, max_size: int | None) -> None:
+        self.reader, self.path, self._max_size = reader, path, max_size
         # A trace that is there already stays until this one is whole.
         self._working = partial_path(path) if path.exists() and path.stat().st_size else path
         self.writer = TraceWriter(self._working, {"id": os.urandom(16).hex()})
         self.assembler = Assembler(
-            inlet, self.writer, Pieces(self.writer, cap=max_size and int(max_size * _DATA_SHARE))
+            reader, self.writer, Pieces(self.writer, cap=max_size and int(max_size * _DATA_SHARE))
         )
         self.problem: str | None = None
         self._flushed = time.monotonic()
@@ -112,7 +112,7 @@ class Collector:
                 over, scanned = is_over(), time.monotonic()
                 self._attach()
                 for recording in list(self._open):
-                    if impatient() and recording.inlet.alive:
+                    if impatient() and recording.reader.alive:
                         recording.problem = "cltrace was told to stop while the process still ran"
                     self._finish_if_ended(recording, ending_of)
                 if over and not self._open:
@@ -128,12 +128,12 @@ class Collector:
 
     def _attach(self) -> None:
         for path in waiting_spools(self._prefix):
-            inlet = Inlet(path)
+            reader = SpoolReader(path)
             try:
                 output = self._output if self._replace and not self._all else claim_unused(self._output)
-                recording = _Recording(inlet, output, self._max_size)
+                recording = _Recording(reader, output, self._max_size)
             except OSError as error:
-                inlet.close()
+                reader.close()
                 self._all.append(Written(self._output, 0, error.strerror))
                 continue
             self._open.append(recording)
@@ -143,8 +143,8 @@ class Collector:
         told = recording.assembler.ending
         if recording.problem or (told and not told["exiting"]):
             self._close(recording, None)
-        elif not recording.inlet.alive and not recording.inlet.has_more:
-            ended = ending_of(recording.inlet.pid)
+        elif not recording.reader.alive and not recording.reader.has_more:
+            ended = ending_of(recording.reader.pid)
             if ended is not None:
                 self._close(recording, ended)
 
@@ -165,4 +165,4 @@ class Collector:
 
     def _detach(self, recording: _Recording) -> None:
         self._open.remove(recording)
-        recording.inlet.close()
+        recording.reader.close()

@@ -12,7 +12,7 @@ from typing import Any
 import cltrace
 from cltrace.capture.spool_paths import new_prefix, waiting_spools
 from cltrace.collect.assembler import Assembler
-from cltrace.collect.inlet import Inlet
+from cltrace.collect.spool_reader import SpoolReader
 from cltrace.collect.pieces import Pieces
 from cltrace.errors import CltraceError
 from cltrace.model.call import Call
@@ -102,14 +102,14 @@ class Recording:
             return self._finish(assembler, child.printed(), cause, timeout)
         finally:
             if assembler:
-                assembler.inlet.close()
+                assembler.reader.close()
             for left in waiting_spools(prefix):
                 with suppress(OSError):
                     left.unlink()
 
     def _attach(self, prefix: str) -> Assembler | None:
         for path in waiting_spools(prefix):
-            assembler = Assembler(Inlet(path), self.writer, self.pieces)
+            assembler = Assembler(SpoolReader(path), self.writer, self.pieces)
             for identity, kind, facts in self._objects:
                 assembler.know(identity, kind, {**facts, "name": ""})
             return assembler

@@ -13,8 +13,8 @@ EVERYWHERE = """
 
     if PINNED:  # as on a GPU, where a copy needs a second step
         from cltrace_recorder.agent.process import PROCESS
-        station = PROCESS.session.objects.lane(queue).station
-        station.is_cpu, station._pins, station._copies = False, True, 1000
+        resources = PROCESS.session.objects.queue(queue).resources
+        resources.is_cpu, resources._pins, resources._copies = False, True, 1000
 
     def work():
         add(queue, (64,), None, values, np.int32(1))  # as a repeat

@@ -25,5 +25,5 @@ def start_from_environment(binding: Any) -> None:
 
 
 def stop(exiting: bool = False, error: BaseException | None = None) -> None:
-    """The hooks stay, and pass calls through."""
+    """Ends the recording. The hooks stay, and pass calls through."""
     PROCESS.stop(exiting, error)

@@ -109,10 +109,10 @@ class Adoption:
         memory = registry.add_memory(kind, {**described, **ADOPTED}, context, handle, parent)
         if kind == "buffer" and memory.flags & Mem.USE_HOST_PTR:
             memory.address = driver.number("MemObject", handle, _MEM_HOST_PTR)
-        self._trust_nothing(memory)
+        self._mark_unknown(memory)
 
-    def _trust_nothing(self, memory: Memory) -> None:
-        """Whoever had it before may have given its handle to native code."""
+    def _mark_unknown(self, memory: Memory) -> None:
+        """Marks adopted memory as unknown and watched, since native code may have its handle."""
         if not memory.parent:
             memory.state = UNKNOWN
         memory.hand_out()
@@ -131,7 +131,7 @@ class Adoption:
         described.update(size=whole.size, address=whole.svm_ptr)
         memory = self._registry.add_memory("svm", described, context, 0, None)
         self._registry.tag(whole, "svm", memory.address, memory)
-        self._trust_nothing(memory)
+        self._mark_unknown(memory)
         return memory
 
     def sampler(self, handle: int) -> None:

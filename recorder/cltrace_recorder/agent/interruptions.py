@@ -14,7 +14,8 @@ from cltrace_recorder.agent.session import PASSED_ON
 
 
 def _raising_when_dropped(error: BaseException) -> object:
-    """It runs no Python code as it goes, so the next to run gets the error. Only a class can be raised that way."""
+    """An object whose destructor makes the next Python code in this thread raise the error."""
+    # The destructor must run no Python code itself, and the call that it makes takes only a class.
     carrier = type("Carrier", (type(error),), {"__new__": lambda *_: error.with_traceback(None)})
     where = ctypes.c_ulong(threading.get_ident())
     throw = partial(ctypes.pythonapi.PyThreadState_SetAsyncExc, where, ctypes.py_object(carrier))
@@ -22,7 +23,7 @@ def _raising_when_dropped(error: BaseException) -> object:
 
 
 def pass_on_from_finalizers() -> None:
-    """A `try` in the finalizer would miss what arrives as it is entered."""
+    """Installs an unraisable hook for that. A `try` in the finalizer would miss a signal at its entry."""
     previous = sys.unraisablehook
 
     def hook(dropped: Any) -> object:

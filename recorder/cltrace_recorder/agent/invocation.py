@@ -20,7 +20,7 @@ def _code_at(file: str, line: int) -> CodeType:
 
 
 def stands_in(frame: FrameType) -> bool:
-    """Whether it only passes for the program's line."""
+    """Whether the frame is one that `Invocation.run` made, with the program's file and line."""
     return frame.f_code.co_varnames == ("function", "args", "kwargs")
 
 
@@ -34,7 +34,7 @@ def verdict_of(error: Exception) -> tuple[int, str | None]:
 
 
 def without_own_frames(error: BaseException) -> None:
-    """Its traceback should read as it would with no recorder."""
+    """Drops the recorder's frames, so that the traceback reads as it would with no recorder."""
     entry = error.__traceback__
     while entry and entry.tb_frame.f_globals.get("__name__", "").startswith("cltrace"):
         entry = entry.tb_next
@@ -57,7 +57,7 @@ class Invocation:
 
     @classmethod
     def of_destructor(cls) -> Invocation:
-        """For what pyopencl does by itself, just after one of our finalizers."""
+        """Stands for the call that pyopencl makes by itself, just after one of our finalizers."""
         frame = sys._getframe()
         while frame.f_back and frame.f_globals.get("__name__", "").startswith("cltrace"):
             frame = frame.f_back

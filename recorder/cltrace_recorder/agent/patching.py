@@ -60,7 +60,7 @@ def hooked(original: Callable[..., Any], hook: Callable[..., None], depth: int =
 
 
 def _stop_skipping_init(cls: type) -> None:
-    """nanobind calls a class through its vectorcall slot, which goes past a replaced `__init__`."""
+    """Clears the class's vectorcall slot, through which nanobind would go past a replaced `__init__`."""
     if type(cls).__flags__ & _HAS_VECTORCALL:
         offset = ctypes.c_ssize_t.from_address(id(type(cls)) + 7 * ctypes.sizeof(ctypes.c_void_p)).value
         slot = ctypes.c_void_p.from_address(id(cls) + offset)
@@ -101,7 +101,7 @@ def _captured(binding: Any) -> Iterator[tuple[str, Any, str, Any]]:
 
 
 def hook_for(name: str, member: Any, hooks: Mapping[str, Any]) -> Any:
-    """By its own name, else None for a query, else by `Class.*`, else by `*`."""
+    """Finds a function's hook: by its own name, else None for a query, else by `Class.*`, else by `*`."""
     if name not in hooks and (isinstance(member, property) or name.rpartition(".")[2].startswith(_QUERIES)):
         return None
     return hooks.get(name, hooks.get(name.partition(".")[0] + ".*", hooks["*"]))

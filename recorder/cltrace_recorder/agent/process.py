@@ -29,7 +29,7 @@ class Process:
             os.register_at_fork(after_in_child=self._forked)
 
     def begin(self) -> Session | None:
-        """A session starts with the first call, so that a process which makes none leaves no trace."""
+        """Starts the session at the first call, so that a process which makes none leaves no trace."""
         with self._starting:
             if self.settings and not self.session:
                 try:
@@ -42,7 +42,7 @@ class Process:
             return self.session
 
     def _ended(self) -> None:
-        """The driver may still write into the session's memory, so that must never be freed."""
+        """Drops the session but never frees it, since the driver may still write into its memory."""
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.session))
         self.settings = self.session = None
 

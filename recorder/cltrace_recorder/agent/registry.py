@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from cltrace.capture.objects import Memory
-from cltrace.capture.stations import Lane
+from cltrace.capture.queues import TrackedQueue
 from cltrace_recorder.agent.adoption import Adoption
 from cltrace_recorder.agent.invocation import Invocation
 from cltrace_recorder.agent.records import Kernel, Plain, Program
@@ -72,10 +72,12 @@ class Registry:
     def gap(self, kind: str, message: str) -> None:
         self._capture.record("gaps", (self._session.next_index, kind, message))
 
-    def add_queue(self, handle: int, context: int, device: int, facts: Mapping[str, Any], properties: int) -> Lane:
-        lane = self._capture.copier.open_lane(self.add("queue", facts), handle, context, device, properties)
-        self.remember("queue", handle, lane)
-        return lane
+    def add_queue(
+        self, handle: int, context: int, device: int, facts: Mapping[str, Any], properties: int
+    ) -> TrackedQueue:
+        tracked = self._capture.copier.track_queue(self.add("queue", facts), handle, context, device, properties)
+        self.remember("queue", handle, tracked)
+        return tracked
 
     def add_memory(self, kind: str, facts: dict[str, Any], context: int, handle: int, parent: Memory | None) -> Memory:
         if parent:
@@ -117,14 +119,14 @@ class Registry:
         return record
 
     def _revive(self, record: Any) -> None:
-        """A query can bring back an object whose last wrapper had gone."""
-        if isinstance(record, Lane):
+        """Tracks an object again: a query can bring one back after its last wrapper has gone."""
+        if isinstance(record, TrackedQueue):
             self._capture.copier.attach(record)
         elif isinstance(record, Memory):
             self.memories[record.id] = record
 
     def tag_foreign(self, wrapper: Any, family: str) -> Any:
-        """For a handle that came as a number. That of an object which is gone now belongs to another."""
+        """Tags a wrapper that was made from a bare handle. A released object's handle means a new object."""
         handle = self._session.driver.handle_of(wrapper)
         if family not in ("context", "device") and not self._by_handle.get((family, handle), (0, bool))[1]():
             self._by_handle.pop((family, handle), None)
@@ -140,7 +142,7 @@ class Registry:
             raise TypeError(f"not a {family}")
         return tag.args[0]
 
-    def lane(self, wrapper: Any) -> Lane:
+    def queue(self, wrapper: Any) -> TrackedQueue:
         return self.record_of(wrapper, "queue")  # type: ignore[no-any-return]
 
     def memory(self, wrapper: Any) -> Memory:
@@ -176,7 +178,7 @@ class Registry:
         self.forget(record)
 
     def forget(self, record: Any) -> None:
-        if isinstance(record, Lane):
+        if isinstance(record, TrackedQueue):
             record.released = True
         elif isinstance(record, Memory):
             self.releases += 1

@@ -1,4 +1,4 @@
-"""One recording of one process: it numbers the calls, and sees each command through."""
+"""One recording of one process: it numbers the calls, records them, and has their snapshots taken."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from cltrace.capture import messages
 from cltrace.capture.engine import Capture, Touched
 from cltrace.capture.native import Driver, Event
 from cltrace.capture.objects import KNOWN, UNKNOWN, Command
-from cltrace.capture.repeats import Repeats
+from cltrace.capture.repeats import RepeatCache
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace_recorder.agent import identity
@@ -27,6 +27,7 @@ from cltrace_recorder.agent.stacks import Stacks
 
 _PUMP_SECONDS = 0.02
 _PATIENCE, _SHORT_PATIENCE = 5.0, 0.2  # seconds that the end waits for the next queued command
+_UNMAPS = ("clEnqueueUnmapMemObject", "clEnqueueSVMUnmap")
 PASSED_ON = "_cltrace_passed_on"  # marks an error of the program's that has lost its traceback
 
 
@@ -41,8 +42,7 @@ class Session:
         self.objects = Registry(self)
         self.next_index = self.launches = 0
         self.commands: dict[int, Command] = {}  # by their events' handles
-        self.repeats = Repeats(self.capture)
-        self.unset: set[int] = set()  # the indices of user events
+        self.repeats = RepeatCache(self.capture)
         self.open_maps: dict[int, list[Any]] = {}  # of SVM, by address
         self.epoch = perf_counter_ns()
         self.threads = threading.local()
@@ -51,7 +51,7 @@ class Session:
         self.record("header", identity.header(settings))
         left_out = identity.left_out(settings)
         self._keeps_all = not left_out
-        self.picky = bool(settings["launches"] or settings["max_size"])  # whether a kernel's launches may fare unlike
+        self.chooses_launches = bool(settings["launches"] or settings["max_size"])  # and not just kernels
         if left_out:
             self.record("gaps", (None, "not-kept", left_out))
 
@@ -89,12 +89,12 @@ class Session:
             self.fail(error)
 
     def interrupts(self, error: BaseException) -> bool:
-        """The program's own signal handler may run, and raise, in the middle of a hook."""
+        """Whether the error is the program's own: its signal handler may raise in the middle of a hook."""
         frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__) if not stands_in(frame))
         return not isinstance(error, Exception) or PASSED_ON in vars(error) or any(map(self.stacks.is_users, frames))
 
     def lose_track(self) -> None:
-        """A command or a wait may or may not have been made, so each memory is pictured anew before its next use."""
+        """Records a gap, and has each memory object's next use take a snapshot: a command may have been missed."""
         with self.lock, suppress(CollectorGoneError):
             self.capture.awaited.clear()
             for memory in self.objects.memories.values():
@@ -119,7 +119,7 @@ class Session:
             self._on_failure()
 
     def unlocked(self, action: Callable[..., Any], *args: Any) -> Any:
-        """For whatever may block: another thread may be the one to end the wait."""
+        """Runs something that may block without the lock, since another thread may be the one to end the wait."""
         collecting = self._collecting
         if collecting:
             gc.enable()
@@ -207,79 +207,72 @@ class Session:
         launch: tuple[Touched, bool, Sequence[int]] | None = None,
     ) -> Command | None:
         """Makes and records a command. `args` lie between its queue and its wait list; `first` gets its index."""
-        capture, lane = self.capture, self.objects.lane(queue)
-        waits: Sequence[Event] = ()
+        capture, tracked = self.capture, self.objects.queue(queue)
         extra: list[Event] = []
         indices: Sequence[int | None] = ()
         if wait_for:
             commands, indices = self.awaited(wait_for)
-            extra = capture.tails(lane, commands)
-            waits = [*wait_for, *extra]
-            if self.unset:
-                capture.copier.open_gates |= self.unset.intersection(indices)
-        args = (lane.id, *args, indices)
+            extra = capture.extra_waits(tracked, commands)
+        waits, args = [*(wait_for or ()), *extra], (tracked.id, *args, indices)
         touched, keep, slots = launch or (self.touched(name, args), self.keeps_all, ())
-        index = self.begin(call, name, args, slots)
-        if name not in ("clEnqueueUnmapMemObject", "clEnqueueSVMUnmap"):  # the host's own writes are no surprise
-            extra += capture.before(index, lane, touched, waits, keep)
-        if first:
-            first(index)
-        if extra and call.waits_at:
-            call.replace(call.waits_at, "wait_for", [*(wait_for or ()), *extra])
-        if blocks:
-            capture.unflushed = False
-        succeeded = self.unlocked(call.run, True) if blocks else call.run(lane.warns)
-        returned = perf_counter_ns()
-        if not succeeded:
-            self.end(call, index)
+        command, returned = Command(self.begin(call, name, args, slots), tracked.id), 0
+
+        def make(earlier: list[Event]) -> Event | None:
+            nonlocal returned
+            if first:
+                first(command.index)
+            if (extra or earlier) and call.waits_at:
+                call.replace(call.waits_at, "wait_for", waits + earlier)
+            succeeded = self.unlocked(call.run, True) if blocks else call.run(tracked.warns)
+            returned = perf_counter_ns()
+            event = self._own_event(call.result) if succeeded else None
+            if event is not None:
+                self.commands[event.int_ptr] = command
+            return event
+
+        seen = capture.run(command, tracked, touched, waits, make, blocks=blocks, unmaps=name in _UNMAPS, keep=keep)
+        self.end(call, command.index, seen, returned)
+        if call.error:
             return None
-        command, event = Command(index, lane.id), call.result
-        if type(event) is not self.driver.binding.Event:
-            event = self._own_event(event)
-        if event is None:
-            self.end(call, index, (), returned)
-            return command
-        self.commands[event.int_ptr] = command
-        self.end(call, index, capture.after(command, lane, event, touched, keep), returned)
         if blocks:
-            self.settle([command] if not capture.copier.open_gates else [])
+            # Another thread may have queued work behind a user event, ahead of this command's snapshots.
+            self.settle([] if capture.copier.awaited_user_events else [command])
         if not self._pumping:
             self._pumping = True
             _thread.start_new_thread(self._pump, ())
         return command
 
     def _own_event(self, result: Any) -> Event:
-        """A NannyEvent waits when it is dropped, so holding the program's would change the program."""
+        """An event that the recorder may hold. A NannyEvent waits when it is dropped, so it must stay the program's."""
+        if type(result) is self.driver.binding.Event:
+            return result
         event = result[1] if type(result) is tuple else result
         self.capture.unflushed = True
         return event and self.driver.event_from(event.int_ptr, True)
 
     def settle(self, commands: Sequence[Command | None]) -> None:
-        """Just after the program's own wait: its next step must not overtake these commands' snapshots."""
-        tails: list[Event] = []
-        for command in filter(None, commands):
-            command.over = True
-            tails += command.tails
-        self.capture.unflushed = False
-        if tails:
-            self.unlocked(self.driver.wait, tails)
-        if self.live:
-            self.capture.learned()
+        """Call it just after the program's own wait for these commands."""
+        self.capture.settle(commands, self._wait_unlocked)
+
+    def _wait_unlocked(self, events: list[Event]) -> bool:
+        if events:
+            self.unlocked(self.driver.wait, events)
+        return self.live
 
     def _pump(self) -> None:
         """Reports what finishes while the program is busy or blocked, so that a hang or a kill loses little."""
         while self.live:
             time.sleep(_PUMP_SECONDS)
-            if self.capture.copier.lanes:
+            if self.capture.copier.queues:
                 self.implicitly(lambda session, call: session.capture.poll())
 
     def close(self, exiting: bool, error: BaseException | None) -> None:
         error = getattr(sys, "last_value", None) if exiting else error
 
         def finish(session: Session, call: Invocation) -> None:
-            stuck = self.capture.copier.open_gates or isinstance(error, KeyboardInterrupt)
+            stuck = self.capture.copier.awaited_user_events or isinstance(error, KeyboardInterrupt)
             finished = self.capture.drain(_SHORT_PATIENCE if stuck else _PATIENCE)
-            self.capture.learned()
+            self.capture.after_wait()
             text = error and "".join(traceback.format_exception(type(error), error, error.__traceback__))
             self.send((messages.END, {"traceback": text, "abrupt": not finished, "exiting": exiting}))
             self.capture.spool.await_collector()

@@ -16,7 +16,7 @@ _GENERATED = ("<frozen", "<pyopencl", "<generated", "<string>", "<@")
 
 
 def _library_roots() -> tuple[str, ...]:
-    """pyopencl shows where packages lie when they were installed with `--target`."""
+    """The folders that hold libraries. pyopencl's own stands for those that were installed with `--target`."""
     roots = {os.path.dirname(os.__file__)}
     for name in "pyopencl", "numpy", "cltrace", "cltrace_recorder":
         package = os.path.dirname(getattr(sys.modules.get(name), "__file__", None) or os.__file__)
@@ -26,7 +26,7 @@ def _library_roots() -> tuple[str, ...]:
 
 
 def places(found: list[Any], frame: FrameType | None) -> list[Any]:
-    """Adds what tells this stack from any other that has been numbered."""
+    """Appends each frame's code and instruction, which together identify the stack."""
     while frame:
         found += id(frame.f_code), frame.f_lasti
         frame = frame.f_back
@@ -69,6 +69,7 @@ class Stacks:
 
     def _describe(self, frame: FrameType) -> Any:
         file, line, user = frame.f_code.co_filename, frame.f_lineno or 0, self.is_users(frame)
-        first = max(line - user * _CONTEXT, 1)
-        lines = linecache.getlines(file, frame.f_globals)[first - 1 : line + user * _CONTEXT]
+        context = _CONTEXT if user else 0
+        first = max(line - context, 1)
+        lines = linecache.getlines(file, frame.f_globals)[first - 1 : line + context]
         return file, line, frame.f_code.co_name, user, first, [each.rstrip()[:_MAX_LINE] for each in lines]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cltrace.capture.engine import Capture, HostSide, memory_at
 from cltrace.capture.native import Event, handles, sizes
 from cltrace.capture.objects import Memory
-from cltrace.capture.stations import Lane
+from cltrace.capture.queues import TrackedQueue
 from cltrace.model.call import Call
 from cltrace.opencl.geometry import Box, host_pixels
 from cltrace.opencl.roles import Role
@@ -48,18 +48,18 @@ class Commands:
         self._restorer, self._pointers = restorer, pointers
         self.open_maps: dict[int, OpenMap] = {}
 
-    def prepare(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def prepare(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         name = call.function.name
         if name.startswith("clEnqueueSVM") and not self._stage.target.has("svm_capabilities"):
             raise Unreplayable("the device has no shared virtual memory")
         if name == "clEnqueueSVMMemcpy":
-            return self._svm_copy(call, args, lane)
-        prepared: Prepared = getattr(self, f"_{call.category}")(call, args, lane)
+            return self._svm_copy(call, args, queue)
+        prepared: Prepared = getattr(self, f"_{call.category}")(call, args, queue)
         return prepared
 
-    def _plain(self, call: Call, lane: Lane, *values: Any) -> Prepared:
+    def _plain(self, call: Call, queue: TrackedQueue, *values: Any) -> Prepared:
         name = call.function.name.removeprefix("cl")
-        return Prepared(lambda waits, blocking: self._driver.enqueue(name, waits, lane.handle, *values))
+        return Prepared(lambda waits, blocking: self._driver.enqueue(name, waits, queue.handle, *values))
 
     def _converted(self, call: Call, args: Args, *left_out: str) -> list[Any]:
         """The parameters between the queue and the wait list, which the table has in the specification's order."""
@@ -76,36 +76,36 @@ class Commands:
             raise Unreplayable("it takes an SVM allocation for a buffer")
         return handle
 
-    def _launch(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _launch(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if reason := self._pointers.found_in(call):
             raise Unreplayable(reason)
         kernel = self._stage.kernel(args["kernel"])
         self._stage.set_arguments(kernel, args["kernel_args"], all_set=not call.status)
-        return self._plain(call, lane, kernel.handle, *work_sizes(args))
+        return self._plain(call, queue, kernel.handle, *work_sizes(args))
 
-    def _copy(self, call: Call, args: Args, lane: Lane) -> Prepared:
-        return self._plain(call, lane, *self._converted(call, args))
+    def _copy(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        return self._plain(call, queue, *self._converted(call, args))
 
-    def _fill(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _fill(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if "fill_color" in args:
-            return self._copy(call, {**args, "fill_color": args["fill_color"].ljust(_COLOUR_SIZE, b"\0")}, lane)
+            return self._copy(call, {**args, "fill_color": args["fill_color"].ljust(_COLOUR_SIZE, b"\0")}, queue)
         pattern = args["pattern"], len(args["pattern"])
         if "buffer" in args:
-            return self._plain(call, lane, self._handle(args["buffer"]), *pattern, args["offset"], args["size"])
-        return self._plain(call, lane, self._svm(args["svm_ptr"], args["size"]), *pattern, args["size"])
+            return self._plain(call, queue, self._handle(args["buffer"]), *pattern, args["offset"], args["size"])
+        return self._plain(call, queue, self._svm(args["svm_ptr"], args["size"]), *pattern, args["size"])
 
     def _svm(self, pointer: Sequence[int] | None, size: int = 0) -> int:
         if not pointer:
             raise Unreplayable("it works on the host's own memory")
         return self._stage.pointer(pointer, size)
 
-    def _order(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _order(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if args.get("mem_objects"):
             memories = [self._handle(each) for each in args["mem_objects"]]
-            return self._plain(call, lane, len(memories), handles(memories), args["flags"])
+            return self._plain(call, queue, len(memories), handles(memories), args["flags"])
         # Moving SVM is only a hint, and the replay frees it by itself, when all its queues are idle.
         name = "EnqueueBarrierWithWaitList" if "Barrier" in call.name else "EnqueueMarkerWithWaitList"
-        return Prepared(lambda waits, blocking: self._driver.enqueue(name, waits, lane.handle))
+        return Prepared(lambda waits, blocking: self._driver.enqueue(name, waits, queue.handle))
 
     _release = _order
 
@@ -137,29 +137,31 @@ class Commands:
             box.within(side.data)[:] = sent[0].read().reshape(box.slices, box.rows, -1) if sends else _UNREAD
         return whole.ctypes.data, side
 
-    def _read(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _read(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         name, reads = call.function.name.removeprefix("cl"), call.category == "read"
         handle, *place = self._converted(call, args, call.function.blocking or "")
         address, side = self._host(call, args, sends=not reads)
         return Prepared(
-            lambda waits, blocking: self._driver.enqueue(name, waits, lane.handle, handle, blocking, *place, address),
+            lambda waits, blocking: self._driver.enqueue(name, waits, queue.handle, handle, blocking, *place, address),
             (lambda: side) if reads else None,
             side,
         )
 
     _write = _read
 
-    def _svm_copy(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _svm_copy(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         target, source, size = args["dst_ptr"], args["src_ptr"], args["size"]
         host, side = (0, None) if target and source else self._host(call, args, sends=bool(target))
         ends = self._svm(target, size) if target else host, self._svm(source, size) if source or not target else host
         return Prepared(
-            lambda waits, blocking: self._driver.enqueue("EnqueueSVMMemcpy", waits, lane.handle, blocking, *ends, size),
+            lambda waits, blocking: self._driver.enqueue(
+                "EnqueueSVMMemcpy", waits, queue.handle, blocking, *ends, size
+            ),
             (lambda: side) if side and not target else None,
             side,
         )
 
-    def _map(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _map(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         driver, pitches = self._driver, (c_size_t(), c_size_t())
         if "svm_ptr" in args:
             address = self._svm(args["svm_ptr"], args["size"])
@@ -172,31 +174,30 @@ class Commands:
             box = Box(0, access.box.size)
             if "svm_ptr" in args:
                 at = address
-                event = driver.enqueue("EnqueueSVMMap", waits, lane.handle, blocking, args["map_flags"], at, box.size)
+                event = driver.enqueue("EnqueueSVMMap", waits, queue.handle, blocking, args["map_flags"], at, box.size)
             elif "image" in args:
-                given = lane.handle, handle, blocking, *place, *map(byref, pitches)
+                given = queue.handle, handle, blocking, *place, *map(byref, pitches)
                 at, event = driver.enqueue_map("EnqueueMapImage", waits, *given)
                 box = host_pixels(memory.facts, args["region"], *(each.value for each in pitches))
             else:
-                at, event = driver.enqueue_map("EnqueueMapBuffer", waits, lane.handle, handle, blocking, *place)
+                at, event = driver.enqueue_map("EnqueueMapBuffer", waits, queue.handle, handle, blocking, *place)
             side = HostSide(memory_at(at, box.span), box)
             self.open_maps[call.index] = OpenMap(call, memory, access.box.offset, side, event)
             return event
 
         return Prepared(enqueue, lambda: self.open_maps[call.index].side)
 
-    def _unmap(self, call: Call, args: Args, lane: Lane) -> Prepared:
+    def _unmap(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if call.status or args["mapped_by"] not in self.open_maps:
             raise Unreplayable("its map was not made here")
         opened = self.open_maps.pop(args["mapped_by"])
-        if not self._capture.copier.open_gates and not self._driver.is_over(opened.event):
+        if not self._capture.copier.awaited_user_events and not self._driver.is_over(opened.event):
             self._driver.wait([opened.event])
-        self._capture.learned()
-        self._capture.awaited.pop(opened.call.index, None)
+        self._capture.before_unmap(opened.call.index)
         if args["written"]:
             self._write_as_the_host_did(call, opened)
         address = opened.side.data.ctypes.data
-        return self._plain(call, lane, *((address,) if "svm_ptr" in args else (opened.memory.handle, address)))
+        return self._plain(call, queue, *((address,) if "svm_ptr" in args else (opened.memory.handle, address)))
 
     def _write_as_the_host_did(self, call: Call, opened: OpenMap) -> None:
         """Only the bytes that it changed, so that the rest stay this device's own."""

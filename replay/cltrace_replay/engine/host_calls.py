@@ -27,10 +27,10 @@ class HostCalls:
         elif call.category == "release":
             self._release(call)
         elif call.name == "clFlush":
-            return self._queues.flush(self._queues.lane(args["command_queue"]))
+            return self._queues.flush(self._queues.queue(args["command_queue"]))
         elif call.name == "clCreateUserEvent":
             self._queues.add(Command(call.index, 0), self._queues.user_event(stage.context(args["context"])))
-            self._queues.unset.add(call.index)
+            self._capture.unset_user_events.add(call.index)
         elif call.name == "clSetUserEventStatus":
             return self._set_status(args["event"], args["execution_status"])
         elif call.made:
@@ -45,7 +45,7 @@ class HostCalls:
         if isinstance(made, Build):
             self._queues.blocked(stage.builder.program, made)
         elif made.kind == "queue":
-            self._queues.lane(identity)
+            self._queues.queue(identity)
         elif made.kind in MEMORY_KINDS:
             stage.memory(identity)
         elif made.kind in ("context", "sampler", "kernel"):
@@ -70,14 +70,13 @@ class HostCalls:
             raise Unreplayable("it made nothing in the recording, and depends on that machine")
 
     def _set_status(self, index: int | None, status: int) -> int:
-        if index not in self._queues.unset:
+        if index not in self._capture.unset_user_events:
             raise Unreplayable("its user event is not one that is open here")
         result: int = self._queues.blocked(
             self._driver.SetUserEventStatus, self._queues.events[index][0].int_ptr, status
         )
         if not result:
-            self._queues.unset.discard(index)
-            self._capture.copier.open_gates.discard(index)
+            self._capture.set_user_event(index)
         return result
 
     def _release(self, call: Call) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cltrace.capture import messages
 from cltrace.capture.engine import Capture
-from cltrace.capture.repeats import Repeats
+from cltrace.capture.repeats import RepeatCache
 from cltrace.model.calls import Calls
 from cltrace.model.trace import Trace
 from cltrace.opencl.calls import LAUNCH
@@ -45,7 +45,7 @@ class Loops:
         self._trace, self._calls, self._stage, self._queues = trace, trace.calls, stage, queues
         self._driver, self._send, self._now = stage.driver, capture.send, now
         self.launch_after = _runs(trace.calls, special)
-        self._repeats = Repeats(capture)
+        self._repeats = RepeatCache(capture)
         self._prepared: dict[int, tuple[Kernel, list[int], tuple[Any, ...]]] = {}  # by the repeat's number
         self._launch, self._set = map(stage.driver.untyped, ("EnqueueNDRangeKernel", "SetKernelArg"))
         self._event = c_void_p()
@@ -72,11 +72,11 @@ class Loops:
         key, values = self._key(first, last)
         kernel = stage.kernel(launch.args["kernel"])
         if key and (*key[2], values, ()) == tuple(launch.args.values()) and not kernel.takes_a_handle_as_bytes(values):
-            lane = self._queues.lane(launch.args["command_queue"])
+            queue = self._queues.queue(launch.args["command_queue"])
             touched = [(stage.memory(access.memory), access) for access in launch.accesses]
-            self._repeats.learn(key, lane, touched, True, *key[:3], values, key[3])
+            self._repeats.learn(key, queue, touched, True, *key[:3], values, key[3])
             if key in self._repeats:
-                given = c_void_p(lane.handle), c_void_p(kernel.handle), *work_sizes(launch.args)
+                given = c_void_p(queue.handle), c_void_p(kernel.handle), *work_sizes(launch.args)
                 scalars = [slot for slot, each in enumerate(values) if type(each) is bytes]
                 self._prepared[self._repeats[key].number] = kernel, scalars, (*given, 0, None, byref(self._event))
 
@@ -92,7 +92,7 @@ class Loops:
         except (KeyError, TypeError):
             return False
         kernel, scalars, arguments = self._prepared[repeat.number]
-        if not repeat.holds():
+        if not repeat.still_applies():
             return False
         for slot in scalars:
             if self._set(arguments[1], slot, c_size_t(len(values[slot])), values[slot]):

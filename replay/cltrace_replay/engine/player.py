@@ -1,4 +1,4 @@
-"""Repeats a trace's calls on the target, as recorded, flush points included."""
+"""RepeatCache a trace's calls on the target, as recorded, flush points included."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ import numpy as np
 
 from cltrace.capture import facts, messages
 from cltrace.capture.engine import Capture
-from cltrace.capture.native import DriverError
+from cltrace.capture.native import DriverError, Event
 from cltrace.capture.objects import Command, Memory
+from cltrace.capture.queues import TrackedQueue
 from cltrace.capture.spool import Spool
-from cltrace.capture.stations import Lane
 from cltrace.checks.rules.transfers import sends_what_a_read_brings
 from cltrace.model.call import Call
 from cltrace.model.objects import Build
@@ -100,15 +100,15 @@ class Player:
                 self._step(call)
         else:
             self._in_turn()
-        if self._capture.copier.open_gates:
+        if self._capture.copier.awaited_user_events:
             self._resume(1 << 63)
         else:
             self._resume(math.inf)
-            for lane in self._capture.copier.lanes[:]:
-                if not lane.released:
-                    self._queues.finish(lane)
-        self._capture.drain(_STUCK_SECONDS if self._capture.copier.open_gates else math.inf)
-        self._capture.learned()
+            for queue in self._capture.copier.queues[:]:
+                if not queue.released:
+                    self._queues.finish(queue)
+        self._capture.drain(_STUCK_SECONDS if self._capture.copier.awaited_user_events else math.inf)
+        self._capture.after_wait()
 
     def _step(self, call: Call) -> bool:
         """True if the call was made, and succeeded."""
@@ -155,7 +155,7 @@ class Player:
 
     def _overlapped(self, call: Call) -> bool:
         """Whether another thread went on while it blocked, and may have set the user event that it waited for."""
-        if not self._queues.unset:
+        if not self._capture.unset_user_events:
             return False
         calls, following = self._trace.calls, call.position + 1
         return call.status is None or (following < len(calls) and calls.start[following] < call.host_time[1])
@@ -173,10 +173,10 @@ class Player:
         if call.category != "wait":
             return self._host_calls.make(call)
         queues, args = self._queues, call.args
-        lane = queues.lane(args["command_queue"]) if "command_queue" in args else None
+        queue = queues.queue(args["command_queue"]) if "command_queue" in args else None
 
         def wait() -> int:
-            status = queues.finish(lane) if lane else queues.wait(args.get("event_list", (args.get("event"),)))
+            status = queues.finish(queue) if queue else queues.wait(args.get("event_list", (args.get("event"),)))
             self._host_calls.free_idle()
             return 0 if "event" in args else status
 
@@ -187,23 +187,26 @@ class Player:
 
     def _command(self, call: Call, args: Mapping[str, Any]) -> int | None:
         queues, capture, index = self._queues, self._capture, call.index
-        lane = queues.lane(args["command_queue"])
+        queue = queues.queue(args["command_queue"])
         accesses = call.function.accesses(args, self._trace.objects.extent)
         touched = [(self._stage.memory(access.memory), access) for access in accesses]
-        prepared = self._commands.prepare(call, args, lane)
-        waits = queues.wait_list(lane, args["event_wait_list"])
-        waits += self._restorer.before(lane, [memory for memory, _ in touched], waits)
-        if call.category != "unmap":
-            waits += capture.before(index, lane, touched, waits, True)
+        prepared = self._commands.prepare(call, args, queue)
+        waits = queues.wait_list(queue, args["event_wait_list"])
+        waits += self._restorer.before(queue, [memory for memory, _ in touched], waits)
         wants_to_block = call.function.blocks(args)
         blocks = wants_to_block and not self._overlapped(call)
-        capture.unflushed &= not blocks
-        event = queues.blocked(prepared.enqueue, waits, True) if blocks else prepared.enqueue(waits, False)
-        command = Command(index, lane.id)
-        capture.after(command, lane, event, touched, True)
+        command, event = Command(index, queue.id), None
+
+        def enqueue(earlier: list[Event]) -> Event:
+            nonlocal event
+            listed = waits + earlier
+            event = queues.blocked(prepared.enqueue, listed, True) if blocks else prepared.enqueue(listed, False)
+            return event
+
+        capture.run(command, queue, touched, waits, enqueue, blocks=blocks, unmaps=call.category == "unmap")
         queues.add(command, event)
         if prepared.keep:
-            lane.pending.append((event, [prepared.keep]))
+            queue.pending.append((event, [prepared.keep]))
         if prepared.received and touched:
             memory, access = touched[0]
             capture.host_later(index, Role.RECEIVED, memory.id, access.box.offset, prepared.received(), event)
@@ -214,8 +217,8 @@ class Player:
         elif wants_to_block:
             self._defer(call, lambda: queues.wait([index]))
             return None
-        elif self._plan.edits.serialise and not capture.copier.open_gates:
-            queues.finish(lane)
+        elif self._plan.edits.serialise and not capture.copier.awaited_user_events:
+            queues.finish(queue)
         return 0
 
     def _stand_in(self, call: Call) -> list[int]:
@@ -226,17 +229,17 @@ class Player:
                 memories.append(self._stage.memory(self._trace.objects.extent(access.memory).root))
         with suppress(DriverError, Unreplayable, DamagedError):
             if call.ok:
-                return self._write_results(call, self._queues.lane(call.args["command_queue"]), memories)
+                return self._write_results(call, self._queues.queue(call.args["command_queue"]), memories)
         return []
 
-    def _write_results(self, call: Call, lane: Lane, memories: list[Memory]) -> list[int]:
-        waits = self._queues.wait_list(lane, call.args["event_wait_list"])
-        waits += self._restorer.before(lane, memories, waits)
-        seen, writes = self._restorer.results(lane, memories, waits)
-        event = self._target.driver.enqueue("EnqueueMarkerWithWaitList", waits + writes, lane.handle)
-        command = Command(call.index, lane.id)
-        self._capture.after(command, lane, event, (), True)
+    def _write_results(self, call: Call, queue: TrackedQueue, memories: list[Memory]) -> list[int]:
+        waits = self._queues.wait_list(queue, call.args["event_wait_list"])
+        waits += self._restorer.before(queue, memories, waits)
+        seen, writes = self._restorer.results(queue, memories, waits)
+        event = self._target.driver.enqueue("EnqueueMarkerWithWaitList", waits + writes, queue.handle)
+        command = Command(call.index, queue.id)
+        self._capture.after(command, queue, event, (), True)
         self._queues.add(command, event)
-        if call.blocks and not self._queues.unset:
+        if call.blocks and not self._capture.unset_user_events:
             self._queues.wait([call.index])
         return seen

@@ -10,7 +10,7 @@ from typing import Any
 from cltrace.capture.engine import Capture
 from cltrace.capture.native import COMPLETE, EXECUTION_STATUS, Event
 from cltrace.capture.objects import Command
-from cltrace.capture.stations import Lane
+from cltrace.capture.queues import TrackedQueue
 from cltrace.opencl.constants import QueueFlag
 from cltrace_replay.engine.stage import Stage
 
@@ -21,10 +21,9 @@ _KEPT_EVENTS = 4096
 class Queues:
     def __init__(self, stage: Stage, capture: Capture, timed: bool) -> None:
         self._stage, self._driver, self._capture = stage, stage.driver, capture
-        self._profiling = QueueFlag.PROFILING_ENABLE.value * timed
-        self.lanes: dict[int, Lane] = {}
+        self._profiling = QueueFlag.PROFILING_ENABLE.value if timed else 0
+        self.queues: dict[int, TrackedQueue] = {}
         self.events: dict[int, tuple[Event, Command]] = {}  # by index
-        self.unset: set[int] = set()  # user events
         self._prune_at = _KEPT_EVENTS
         self._done: dict[int, Event] = {}
         self._running = threading.Lock()  # let go only while the replay is blocked
@@ -45,18 +44,18 @@ class Queues:
         finally:
             self._running.acquire()
 
-    def lane(self, identity: int) -> Lane:
-        if identity not in self.lanes:
+    def queue(self, identity: int) -> TrackedQueue:
+        if identity not in self.queues:
             with self._stage.making(identity) as facts:
                 handle, properties = self._stage.new_queue(facts["context"], facts["properties"] | self._profiling)
                 where = self._stage.context(facts["context"]), self._stage.target.handle
-                self.lanes[identity] = self._capture.copier.open_lane(identity, handle, *where, properties)
-        return self.lanes[identity]
+                self.queues[identity] = self._capture.copier.track_queue(identity, handle, *where, properties)
+        return self.queues[identity]
 
     def release(self, identity: int) -> None:
-        if lane := self.lanes.pop(identity, None):
-            lane.released = True
-            self._driver.ReleaseCommandQueue(lane.handle)
+        if queue := self.queues.pop(identity, None):
+            queue.released = True
+            self._driver.ReleaseCommandQueue(queue.handle)
 
     def user_event(self, context: int) -> Event:
         return self._driver.event_from(self._driver.make("CreateUserEvent", context), False)
@@ -74,39 +73,42 @@ class Queues:
             self.events = {
                 index: (event, command)
                 for index, (event, command) in self.events.items()
-                if command.tails or self._driver.event_info(event, EXECUTION_STATUS) != COMPLETE
+                if command.snapshot_events or self._driver.event_info(event, EXECUTION_STATUS) != COMPLETE
             }
             self._prune_at = max(2 * len(self.events), _KEPT_EVENTS)
 
-    def wait_list(self, lane: Lane, indices: Sequence[int | None]) -> list[Event]:
+    def wait_list(self, queue: TrackedQueue, indices: Sequence[int | None]) -> list[Event]:
         if not indices:
             return []
         found = [self.events[index] for index in indices if index in self.events]
-        self._capture.copier.open_gates |= self.unset.intersection(indices)
-        waits = [event for event, _ in found] + self._capture.tails(lane, (command for _, command in found))
-        return waits or [self._over(lane.station.context)]
+        waits = [event for event, _ in found] + self._capture.extra_waits(queue, (command for _, command in found))
+        return waits or [self._over(queue.resources.context)]
 
     def wait(self, indices: Sequence[int | None]) -> int:
         found = [self.events[index] for index in indices if index in self.events]
-        events = [event for event, _ in found] or [self._over(lane.station.context) for lane in self.lanes.values()][:1]
+        events = [event for event, _ in found] or [
+            self._over(queue.resources.context) for queue in self.queues.values()
+        ][:1]
         self._capture.unflushed = False
         status: int = self.blocked(self._driver.wait, events)
         self.settle([] if status else [command for _, command in found])
         return status
 
-    def finish(self, lane: Lane) -> int:
+    def finish(self, queue: TrackedQueue) -> int:
         self._capture.unflushed = False
-        status: int = self.blocked(self._driver.Finish, lane.handle)
-        self._capture.learned()
+        status: int = self.blocked(self._driver.Finish, queue.handle)
+        self._capture.after_wait()
         return status
 
-    def flush(self, lane: Lane) -> int:
+    def flush(self, queue: TrackedQueue) -> int:
         self._capture.unflushed = False
-        status: int = self.blocked(self._driver.Flush, lane.handle)
+        status: int = self.blocked(self._driver.Flush, queue.handle)
         return status
 
     def settle(self, commands: Sequence[Command]) -> None:
-        """After a wait, the next call must not overtake these commands' snapshots."""
-        self._capture.unflushed = False
-        self.blocked(self._driver.wait, [tail for command in commands for tail in command.tails])
-        self._capture.learned()
+        """Call it just after a wait for these commands."""
+        self._capture.settle(commands, self._wait_for_snapshots)
+
+    def _wait_for_snapshots(self, events: list[Event]) -> bool:
+        self.blocked(self._driver.wait, events)
+        return True

@@ -10,7 +10,7 @@ from cltrace.capture import messages
 from cltrace.capture.engine import Capture, HostSide
 from cltrace.capture.native import Event
 from cltrace.capture.objects import KNOWN, Memory
-from cltrace.capture.stations import Lane
+from cltrace.capture.queues import TrackedQueue
 from cltrace.model import objects
 from cltrace.model.call import Call
 from cltrace.model.snapshots import Snapshot
@@ -71,7 +71,7 @@ class Restorer:
                 self._unfilled[root.id] = data
         return data
 
-    def before(self, lane: Lane, memories: Sequence[Memory], waits: Sequence[Event]) -> list[Event]:
+    def before(self, queue: TrackedQueue, memories: Sequence[Memory], waits: Sequence[Event]) -> list[Event]:
         """Applies outside writes, and what a stretch that was not recorded left behind."""
         events = []
         for memory in memories if self._started else ():
@@ -80,26 +80,28 @@ class Restorer:
                 self._started.remove(root.id)
                 root.state = KNOWN
                 if root.id in self._unfilled:
-                    events.append(self.stage.storage.write(lane.handle, root, 0, self._unfilled.pop(root.id), waits))
+                    events.append(self.stage.storage.write(queue.handle, root, 0, self._unfilled.pop(root.id), waits))
         used = {memory.root.id: memory.root for memory in memories} if self.call.index in self._unseen else {}
         for snapshot in self._unseen.get(self.call.index, ()):
             if changed := used.get(self._trace.objects.extent(snapshot.memory).root):
-                events.append(self._write(lane, changed, snapshot, [*waits, *events]))
+                events.append(self._write(queue, changed, snapshot, [*waits, *events]))
                 self.repeat(snapshot)
                 changed.state = KNOWN
         return events
 
-    def results(self, lane: Lane, memories: Sequence[Memory], waits: Sequence[Event]) -> tuple[list[int], list[Event]]:
+    def results(
+        self, queue: TrackedQueue, memories: Sequence[Memory], waits: Sequence[Event]
+    ) -> tuple[list[int], list[Event]]:
         """Stands in for a call that is not made. Returns the memory that it wrote, and the writes."""
         roots, seen, events = {memory.root.id: memory.root for memory in memories}, [], []
         for snapshot in self.call.snapshots(*STATES_AFTER):
             root = roots.get(self._trace.objects.extent(snapshot.memory).root)
             if root and snapshot.known:
-                events.append(self._write(lane, root, snapshot, waits))
+                events.append(self._write(queue, root, snapshot, waits))
                 self.repeat(snapshot, Role.GIVEN)
                 seen.append(snapshot.memory)
         return seen, events
 
-    def _write(self, lane: Lane, root: Memory, snapshot: Snapshot, waits: Sequence[Event]) -> Event:
+    def _write(self, queue: TrackedQueue, root: Memory, snapshot: Snapshot, waits: Sequence[Event]) -> Event:
         offset = self._trace.objects.extent(snapshot.memory).origin + snapshot.offset
-        return self.stage.storage.write(lane.handle, root, offset, snapshot.read(), waits)
+        return self.stage.storage.write(queue.handle, root, offset, snapshot.read(), waits)

@@ -65,7 +65,7 @@ def _anything(session: Session, kernel: Kernel, value: Any) -> Any:
     if isinstance(value, binding.Sampler):
         return "sampler", objects.record_of(value, "sampler").id
     if isinstance(value, binding.CommandQueue):
-        return "queue", objects.lane(value).id
+        return "queue", objects.queue(value).id
     if type(value).__name__ == "DevicePointerEXT":
         objects.gap("uncovered-call", "a kernel argument is a bare device address, whose memory is not followed")
         return UNKNOWN_VALUE
@@ -83,7 +83,7 @@ def _setter(value: Any) -> str:
 
 
 def _note_type(session: Session, kernel: Kernel, slot: int, given: Any, is_code: bool) -> None:
-    """The driver sees only bytes, but an int given for a float is a fault that only the host's type shows."""
+    """Records a scalar's type on the host. The driver sees only bytes, so nothing else shows an int for a float."""
     dtype = np.dtype(_C_TYPES[given]) if is_code else given.dtype if isinstance(given, np.number) else None
     kernel.scalar_types[slot, given if is_code else type(given)] = None if dtype is None else dtype.str
     if dtype is not None:
@@ -166,7 +166,7 @@ def _settle(session: Session, call: Invocation, kernel: Kernel) -> None:
 
 
 def _handed_out(original: property) -> property:
-    """Native code that has a kernel's handle can launch it on its arguments."""
+    """Watches a kernel's memory once the program reads its handle, since native code can then launch it."""
 
     def mark(session: Session, call: Invocation, wrapper: Any) -> None:
         kernel = session.objects.kernel(wrapper)

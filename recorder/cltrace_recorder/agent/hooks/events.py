@@ -55,12 +55,12 @@ def _dropped(session: Session, call: Invocation, command: Command, event: Event)
 
 def flush(session: Session, call: Invocation, queue: Any) -> None:
     session.capture.unflushed = False
-    session.make(call, "clFlush", session.objects.lane(queue).id)
+    session.make(call, "clFlush", session.objects.queue(queue).id)
 
 
 def finish(session: Session, call: Invocation, queue: Any) -> None:
     session.capture.unflushed = False
-    if session.make(call, "clFinish", session.objects.lane(queue).id):
+    if session.make(call, "clFinish", session.objects.queue(queue).id):
         session.settle(())
 
 
@@ -75,7 +75,7 @@ def user_event(session: Session, call: Invocation, self: Any, context: Any) -> N
     made = session.make(call, "clCreateUserEvent", session.objects.context(context).id)
     if made:
         session.commands[self.int_ptr] = Command(made["index"], 0)
-        session.unset.add(made["index"])
+        session.capture.unset_user_events.add(made["index"])
 
 
 def set_status(session: Session, call: Invocation, event: Event, status: int) -> None:
@@ -83,19 +83,18 @@ def set_status(session: Session, call: Invocation, event: Event, status: int) ->
     if not -(1 << 31) <= status < 1 << 31:
         raise OverflowError(status)
     if session.make(call, "clSetUserEventStatus", index, int(status)) and index is not None:
-        session.unset.discard(index)
-        session.capture.copier.open_gates.discard(index)
+        session.capture.set_user_event(index)
 
 
 def _is_settled(session: Session, command: Command) -> bool:
-    return all(map(session.driver.is_over, list(command.tails)))
+    return all(map(session.driver.is_over, list(command.snapshot_events)))
 
 
 def _told(session: Session, call: Invocation, command: Command) -> None:
     if not command.over:
         command.over = True
         session.note(call, "clGetEventInfo", command.index)
-        session.capture.learned()
+        session.capture.after_wait()
 
 
 def set_callback(session: Session, call: Invocation, event: Event, status: int, callback: Any) -> None:

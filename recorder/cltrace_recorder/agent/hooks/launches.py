@@ -14,7 +14,7 @@ from typing import Any
 
 from cltrace.capture import messages
 from cltrace.capture.engine import HostSide, memory_at
-from cltrace.capture.repeats import Repeat
+from cltrace.capture.repeats import RepeatedLaunch
 from cltrace.capture.spool import FULL
 from cltrace.opencl.calls import LAUNCH, launch_accesses
 from cltrace.opencl.roles import Role
@@ -35,7 +35,7 @@ def _is_memory(value: Any) -> bool:
 
 
 def _find_memory(session: Session, kernel: Kernel) -> None:
-    """A kernel does not keep its arguments alive, and one that is gone must not be read."""
+    """Finds the memory among a kernel's arguments. It does not keep them alive, so some may be gone."""
     memories = session.objects.memories
     live = [each if _is_memory(each) and each[1] in memories else None for each in kernel.values]
     accesses = launch_accesses(live, lambda memory: memories[memory].extent)
@@ -59,7 +59,7 @@ def _is_chosen(session: Session, kernel: Kernel) -> bool:
     return not settings["launches"] or bool(settings["launches"][0] <= session.launches < settings["launches"][1])
 
 
-def _picture_lent(session: Session, kernel: Kernel, index: int) -> None:
+def _snapshot_lent(session: Session, kernel: Kernel, index: int) -> None:
     for memory, access in kernel.lent:
         side = HostSide.plain(memory_at(memory.address, memory.size))
         session.capture.host(index, Role.LENT, memory.id, 0, side, access.slot)
@@ -94,39 +94,45 @@ def launch(
     key = None if call.kwargs else _find(session, tuple(call.args), call.frame)[0]
     keep, slots, record.unrecorded = _is_chosen(session, record), record.unrecorded, []
     session.launches += 1
-    first = partial(_picture_lent, session, record) if keep and record.lent else None
+    first = partial(_snapshot_lent, session, record) if keep and record.lent else None
     args = record.id, offset, grid, group, record.values
     command = session.enqueue(call, LAUNCH, queue, args, wait_for, False, first, (record.touched, keep, slots))
     if command and key and record.all_live:
-        lane, where = session.objects.lane(queue), (session.thread(), session.stacks.number(call.frame))
-        session.repeats.learn(key, lane, record.touched, keep, *where, (lane.id, *args[:-1]), record.values, slots)
+        tracked, where = session.objects.queue(queue), (session.thread(), session.stacks.number(call.frame))
+        session.repeats.learn(
+            key, tracked, record.touched, keep, *where, (tracked.id, *args[:-1]), record.values, slots
+        )
 
 
-def _find(session: Session, args: tuple[Any, ...], frame: FrameType) -> tuple[Any, Repeat | None]:
-    """A key of all about a launch but its scalars, unless it is out of the ordinary, and what was learned of it."""
+def _find(session: Session, args: tuple[Any, ...], frame: FrameType) -> tuple[Any, RepeatedLaunch | None]:
+    """The launch's key in the cache of repeats, and its entry there. An unusual launch has no key."""
     tag = session.objects.key
     try:
         queue, kernel, grid, group, offset, wait_for, g_times_l, _ = args + _DEFAULTS[len(args) :]
-        record, lane = kernel.__dict__[tag].args[0], queue.__dict__[tag].args[0]
-        if wait_for or lane.warns:
+        record, tracked = kernel.__dict__[tag].args[0], queue.__dict__[tag].args[0]
+        if wait_for or tracked.warns:
             return None, None
         if record.objects is None:
             record.objects = tuple([each if type(each) is tuple else None for each in record.values])
-        same = [record, record.objects, lane, grid, group, offset, g_times_l, session.threads.number]
+        same = [record, record.objects, tracked, grid, group, offset, g_times_l, session.threads.number]
         key = tuple(places(same + record.unrecorded, frame))
         return key, session.repeats.get(key)
     except (AttributeError, KeyError, TypeError, ValueError):  # such as sizes in a list
         return None, None
 
 
-def _repeat(session: Session, repeat: Repeat, record: Kernel, original: Any, args: Sequence[Any]) -> Any:
-    """What `guarded`, `launch` and `enqueue` come to for a repeat. Returns pyopencl's event, or its error."""
+def _repeat(session: Session, repeat: RepeatedLaunch, record: Kernel, original: Any, args: Sequence[Any]) -> Any:
+    """The fast path through `guarded`, `launch` and `enqueue`. Returns pyopencl's event, or its error."""
     outcome = None
     with session.lock:
         collecting = gc.isenabled()
         try:
             gc.disable()
-            if session.live and repeat.holds() and not (session.picky and repeat.keep != _is_chosen(session, record)):
+            if (
+                session.live
+                and repeat.still_applies()
+                and not (session.chooses_launches and repeat.keep != _is_chosen(session, record))
+            ):
                 index, record.unrecorded = session.next_index + len(record.unrecorded), []
                 session.next_index, session.launches = index + 1, session.launches + 1
                 session.send((messages.REPEAT, repeat.number, index, perf_counter_ns() - session.epoch, record.values))

@@ -118,15 +118,14 @@ def map_image(
 
 
 def _hand_back(session: Session, opened: OpenMap, index: int) -> None:
-    """The last moment at which the host's side can be read."""
-    session.capture.learned()
-    session.capture.awaited.pop(opened.call, None)
+    """Takes the snapshots of a map's host memory, which can't be read after the unmap."""
+    session.capture.before_unmap(opened.call)
     if opened.writable and opened.side:
         session.capture.host(index, Role.SENT, opened.memory.id, opened.box.offset, opened.side)
 
 
 def _dropped(session: Session, call: Invocation, opened: OpenMap, queue: Any) -> None:
-    """The unmap comes after this, so the host's copy has to stand for the device's."""
+    """Records the unmap that a destructor is about to make. The host's bytes stand for the device's."""
     memory, box = opened.memory, opened.box
     whole = opened.writable and opened.side and box.size == box.span
     index = session.begin(call, "clEnqueueUnmapMemObject", (opened.queue, memory.id, opened.call, opened.written, ()))
@@ -170,7 +169,7 @@ def svm_map(
     wait_for: Any = None,
     size: int | None = None,
 ) -> None:
-    pointer, blocks = session.objects.pointer(svm, session.objects.lane(queue).station.context), bool(is_blocking)
+    pointer, blocks = session.objects.pointer(svm, session.objects.queue(queue).resources.context), bool(is_blocking)
     length = values.size(svm.size if size is None else size)
     args = blocks, values.size(flags), pointer, length, describe_array(getattr(svm, "mem", None))
     opened = _map(session, call, "clEnqueueSVMMap", queue, args, wait_for, blocks, flags)
@@ -180,7 +179,7 @@ def svm_map(
 
 
 def svm_unmap(session: Session, call: Invocation, queue: Any, svm: Any, wait_for: Any = None) -> None:
-    pointer = session.objects.pointer(svm, session.objects.lane(queue).station.context)
+    pointer = session.objects.pointer(svm, session.objects.queue(queue).resources.context)
     maps = session.open_maps.pop(svm.svm_ptr, [])
     if maps[1:]:
         session.open_maps[svm.svm_ptr] = maps[:-1]

@@ -82,7 +82,7 @@ def slice_of_buffer(session: Session, call: Invocation, whole: Any, part: slice)
 
 def allocate(pooled: bool) -> Callable[..., None]:
     def hook(session: Session, call: Invocation, allocator: Any, size: int) -> None:
-        """Allocators don't tell their context or flags, so the call is recorded once it is made."""
+        """Records the allocation after it is made, since allocators don't tell their context or flags."""
         adoption = session.objects.adoption
         session.unlocked(call.run)
         if call.result is not None:
@@ -196,7 +196,7 @@ def _new_svm_allocator(original: Any) -> Any:
 
 
 def allocate_svm(session: Session, call: Invocation, allocator: Any, size: int) -> None:
-    """What an allocator from before the recording makes is adopted when it is first used."""
+    """Records an SVM allocation. One by an allocator from before the recording is adopted on its first use."""
     given = _DESCRIBED.get(id(allocator), {})
     if "context" in given and session.unlocked(call.run) and call.result and call.result.svm_ptr:
         owner = session.objects.known("context", given["context"])
@@ -221,20 +221,20 @@ def enqueue_release(session: Session, call: Invocation, svm: Any, queue: Any = N
 
 
 def bind_svm(session: Session, call: Invocation, svm: Any, queue: Any) -> None:
-    """pyopencl makes the new queue wait for the old one."""
+    """Records the markers by which pyopencl makes the new queue wait for the old one."""
     old = svm._queue
     if call.run(True) and old and old != queue:
-        marker = session.note(call, "clEnqueueMarkerWithWaitList", session.objects.lane(old).id, ())
-        session.note(call, "clEnqueueMarkerWithWaitList", session.objects.lane(queue).id, (marker,))
+        marker = session.note(call, "clEnqueueMarkerWithWaitList", session.objects.queue(old).id, ())
+        session.note(call, "clEnqueueMarkerWithWaitList", session.objects.queue(queue).id, (marker,))
 
 
 def unbind_svm(session: Session, call: Invocation, svm: Any) -> None:
-    if (old := svm._queue) and session.make(call, "clFinish", session.objects.lane(old).id):
+    if (old := svm._queue) and session.make(call, "clFinish", session.objects.queue(old).id):
         session.settle(())
 
 
 def _handed_out(original: property) -> property:
-    """Reading a handle is how native code gets at memory, so from then on it is watched."""
+    """Watches memory once the program reads its handle, since native code can then write it."""
 
     def getter(self: Any) -> Any:
         if PROCESS.session:

@@ -19,7 +19,7 @@ _SAMPLER_DEFAULTS = {0x1152: True, 0x1153: 0x1132, 0x1154: 0x1140}
 
 
 def uncovered(session: Session, call: Invocation, /, *args: Any, **kwargs: Any) -> None:
-    """Whatever it does to the memory that it is given will show as an outside write."""
+    """Records a call with no hook as a gap. What it does to its memory arguments shows as an outside write."""
     for value in (*args, *kwargs.values()):
         for each in value if isinstance(value, (list, tuple)) else (value,):
             if isinstance(each, session.driver.binding.MemoryObjectHolder) and session.objects.key in vars(each):
@@ -89,7 +89,7 @@ def context(
 
 def set_default_queue(session: Session, call: Invocation, context: Any, device: Any, queue: Any) -> None:
     objects = session.objects
-    ids = objects.context(context).id, *objects.devices([device]), objects.lane(queue).id
+    ids = objects.context(context).id, *objects.devices([device]), objects.queue(queue).id
     session.make(call, "clSetDefaultDeviceCommandQueue", *ids)
 
 
@@ -121,12 +121,12 @@ def _queue_info(answer: Any, queue: Any, question: int) -> Any:
         return answer
     if question == QUEUE_PROPERTIES:
         return answer & ~_PROFILING
-    pairs = {key: value & ~(_PROFILING * (key == QUEUE_PROPERTIES)) for key, value in _pairs(answer).items()}
+    pairs = {key: value & ~_PROFILING if key == QUEUE_PROPERTIES else value for key, value in _pairs(answer).items()}
     return [each for pair in pairs.items() if pair != (QUEUE_PROPERTIES, 0) for each in pair] + answer[len(pairs) * 2 :]
 
 
 def _unrecorded_queue(original: Any) -> Any:
-    """A queue made after a recording may get the handle of one made during it."""
+    """Notes for every new queue whether profiling was added, since it may get the handle of an earlier one."""
     recording = hooked(original, queue)
 
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -141,7 +141,7 @@ def _unrecorded_queue(original: Any) -> Any:
 
 
 def finalize_queue(session: Session, call: Invocation, queue: Any) -> None:
-    session.objects.lane(queue).warns = True
+    session.objects.queue(queue).warns = True
 
 
 def sampler(session: Session, call: Invocation, self: Any, context: Any, *modes: Any) -> None:

@@ -31,7 +31,7 @@ def _with_host(
     side: HostSide,
 ) -> None:
     """A transfer between the host's memory and a memory object."""
-    touched, in_company = session.touched(name, (0, *args)), not blocks or bool(session.capture.awaited)
+    touched, may_overlap = session.touched(name, (0, *args)), not blocks or bool(session.capture.awaited)
     command = session.enqueue(call, name, queue, args, wait_for, blocks)
     if not command:
         return
@@ -42,7 +42,7 @@ def _with_host(
     if access.box.offset + access.box.size > memory.size:
         return  # nothing checks the range of an SVM transfer
     where = memory.id, access.box.offset, side
-    if in_company and session.keeps_all:
+    if may_overlap and session.keeps_all:
         session.record("notes", (command.index, {"host_range": (side.data.ctypes.data, side.box.span)}))
     if access.writes:
         capture.host(command.index, Role.SENT, *where)
@@ -130,7 +130,7 @@ def svm_memcpy(
     wait_for: Any = None,
     byte_count: int | None = None,
 ) -> None:
-    context, blocks = session.objects.lane(queue).station.context, bool(is_blocking)
+    context, blocks = session.objects.queue(queue).resources.context, bool(is_blocking)
     target, source = (session.objects.pointer(each, context) for each in (dst, src))
     length = min(dst.size, src.size) if byte_count is None else size(byte_count)
     host = src if target else dst
@@ -218,7 +218,7 @@ def fill_image(
 def svm_memfill(
     session: Session, call: Invocation, queue: Any, dst: Any, pattern: Any, byte_count: Any = None, wait_for: Any = None
 ) -> None:
-    pointer = session.objects.pointer(dst, session.objects.lane(queue).station.context)
+    pointer = session.objects.pointer(dst, session.objects.queue(queue).resources.context)
     args = pointer, host_bytes(pattern).tobytes(), size(dst.size if byte_count is None else byte_count)
     session.enqueue(call, "clEnqueueSVMMemFill", queue, args, wait_for)
 
@@ -233,7 +233,7 @@ def migrate(
 def migrate_svm(
     session: Session, call: Invocation, queue: Any, svms: Any, flags: Any = None, wait_for: Any = None
 ) -> None:
-    pointer_of = partial(session.objects.pointer, context=session.objects.lane(queue).station.context)
+    pointer_of = partial(session.objects.pointer, context=session.objects.queue(queue).resources.context)
     ids = [pointer[0] for pointer in map(pointer_of, svms) if pointer]
     session.enqueue(call, "clEnqueueSVMMigrateMem", queue, (ids, size(flags or 0)), wait_for)
 
