@@ -27,8 +27,7 @@ AllowBinaries = Annotated[
 Exact = Annotated[bool, typer.Option("--exact", help="Allow no rounding.")]
 PastFirst = Annotated[bool, typer.Option("--all", help="Go on past the first divergence.")]
 Rtol = Annotated[float | None, typer.Option(min=0, help="Tolerance as a share of each value (float32: 1e-4).")]
-Atol = Annotated[float, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
-AtolIfGiven = Annotated[float | None, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
+Atol = Annotated[float | None, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
 RmsTol = Annotated[
     float | None,
     typer.Option(min=0, help="Tolerance as a share of the buffer's typical size (float32: 1e-3)."),

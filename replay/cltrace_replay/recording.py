@@ -12,8 +12,8 @@ from typing import Any
 import cltrace
 from cltrace.capture.spool_paths import new_prefix, waiting_spools
 from cltrace.collect.assembler import Assembler
-from cltrace.collect.spool_reader import SpoolReader
 from cltrace.collect.pieces import Pieces
+from cltrace.collect.spool_reader import SpoolReader
 from cltrace.errors import CltraceError
 from cltrace.model.call import Call
 from cltrace.model.device import Device

@@ -17,20 +17,25 @@ def command(
     past_first: options.PastFirst = False,
     calls: Annotated[str | None, typer.Option("--range", metavar="FROM:TO", help="Only these calls of A.")] = None,
     rtol: options.Rtol = None,
-    atol: options.Atol = 0.0,
+    atol: options.Atol = None,
     rms: options.RmsTol = None,
+    fail_on: options.FailOnWords = None,
+    config_file: options.ConfigFile = None,
+    no_config: options.NoConfig = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare two traces, with no device."""
-    from cltrace.compare import Tolerance, diff
+    from cltrace import policy
+    from cltrace.compare import diff
     from cltrace.compare.report import report
 
-    tolerance, within = Tolerance(exact, rtol, atol, rms), parse_range(calls)
+    config, within = options.configured(config_file, no_config, fail_on, exact, rtol, atol, rms), parse_range(calls)
     with progress_bar() as progress:
-        comparison = diff(a, b, tolerance, past_first=past_first, within=within, progress=progress)
+        comparison = diff(a, b, config.tolerance, past_first=past_first, within=within, progress=progress)
     with comparison.a, comparison.b:
+        decision = policy.on_comparison(config, comparison)
         if as_json:
-            show_json(comparison.to_json())
+            show_json({**comparison.to_json(), **decision.to_json()})
         else:
-            show(report(comparison))
-    raise typer.Exit(comparison.exit_status)
+            show(decision.after(report(comparison)))
+    raise typer.Exit(decision.exit_status)

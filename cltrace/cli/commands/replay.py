@@ -27,7 +27,7 @@ def command(
     past_first: options.PastFirst = False,
     calls: Annotated[str | None, typer.Option("--range", metavar="A:B", help="Only these calls.")] = None,
     rtol: options.Rtol = None,
-    atol: options.Atol = 0.0,
+    atol: options.Atol = None,
     rms: options.RmsTol = None,
     source: Annotated[
         Repeated, typer.Option(metavar="[KERNEL=]FILE", help="Build that kernel's program from this file.")
@@ -43,6 +43,9 @@ def command(
     ] = None,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     allow_binaries: options.AllowBinaries = False,
+    fail_on: options.FailOnWords = None,
+    config_file: options.ConfigFile = None,
+    no_config: options.NoConfig = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Run a trace's calls on a device, and name the first that gives another result.
@@ -50,7 +53,8 @@ def command(
     This compiles and runs the trace's kernels, which on a CPU device is native code.
     """
     import cltrace
-    from cltrace.compare import Comparison, Tolerance
+    from cltrace import policy
+    from cltrace.compare import Comparison
     from cltrace.compare.report import report, table
     from cltrace.model.device import Device
     from cltrace_replay.devices import choose, list_devices
@@ -60,7 +64,7 @@ def command(
     several = len(device or ()) > 1
     if several and output:
         raise CltraceError("-o saves one replay. Give one --device, or leave -o out.")
-    tolerance, within = Tolerance(exact, rtol, atol, rms), parse_range(calls)
+    config, within = options.configured(config_file, no_config, fail_on, exact, rtol, atol, rms), parse_range(calls)
     with cltrace.open(file) as trace:
         edits = parse_edits(trace, source or (), build_options or (), scalar or (), local_size or ())
         targets: list[Device | str | None] = [*(device or ())] or [None]
@@ -68,13 +72,14 @@ def command(
             present = list_devices()
             targets = [choose(each, trace, present) for each in targets]
         comparisons: list[Comparison] = []
+        statuses: set[int] = set()
         for target in targets:
             with progress_bar() as progress:
                 comparison = replay(
                     trace,
                     target,
                     output=output,
-                    tolerance=tolerance,
+                    tolerance=config.tolerance,
                     past_first=past_first,
                     within=within,
                     timeout=timeout,
@@ -85,12 +90,14 @@ def command(
             for note in comparison.b.notes.values():
                 for line in note.get("printf", "").splitlines():
                     say(f"device: {line}")
+            decision = policy.on_comparison(config, comparison)
+            statuses.add(decision.exit_status)
             if as_json:
-                show_json(comparison.to_json())
+                show_json({**comparison.to_json(), **decision.to_json()})
             else:
-                show("\n" * bool(comparisons) + report(comparison))
+                text = decision.after(report(comparison))
+                show(f"\n{text}" if comparisons else text)
             comparisons.append(comparison)
         if several and not as_json:
             show("\n" + table(comparisons))
-    statuses = {comparison.exit_status for comparison in comparisons}
     raise typer.Exit(next(status for status in (FOUND, CANNOT_RUN, CLEAN) if status in statuses))
