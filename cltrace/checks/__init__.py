@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from cltrace.analysis.probes import Probe, probe
 from cltrace.checks.causes import traced_to_causes
-from cltrace.checks.finding import KINDS, Finding, KernelLine, ranked
+from cltrace.checks.checked_device import CheckedDevice
+from cltrace.checks.finding import KINDS, Finding, KernelLine, Kind, ranked
 from cltrace.checks.rules import (
     aliases,
     argument_types,
@@ -20,17 +22,16 @@ from cltrace.checks.rules import (
     transfers,
     unwritten,
 )
-from cltrace.checks.survey import Survey
-from cltrace.checks.target import Target
+from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.store.frames import DamagedError
 
-__all__ = ["KINDS", "Finding", "KernelLine", "check"]
+__all__ = ["KINDS", "Finding", "KernelLine", "Kind", "check"]
 
 Progress = Callable[[str, int, int], None]
 
-RULES: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
+RULES: tuple[Callable[[Trace], Iterable[Finding]], ...] = (
     failures.failed_calls,
     failures.crash,
     argument_types.scalars,
@@ -46,7 +47,7 @@ RULES: tuple[Callable[[Survey], Iterable[Finding]], ...] = (
     unwritten.unwritten,
     nans.first_nans,
 )
-DEVICE_RULES: tuple[Callable[[Survey, Target], Iterable[Finding]], ...] = (
+DEVICE_RULES: tuple[Callable[[Trace, CheckedDevice], Iterable[Finding]], ...] = (
     limits.allocations,
     limits.sub_buffers,
     limits.launches,
@@ -56,32 +57,38 @@ DEVICE_RULES: tuple[Callable[[Survey, Target], Iterable[Finding]], ...] = (
 
 def check(trace: Trace, against: Sequence[Device] | None = None, progress: Progress | None = None) -> list[Finding]:
     """The findings, most important first. With `against`, also whether the program fits those devices."""
-    survey = Survey(trace)
-    found = apply_rules(survey, progress)
+    found = apply_rules(trace, progress)
     for device in against or ():
         if not any(device.same_as(own) and device.properties == own.properties for own in trace.devices):
-            found += fit(survey, Target(device, None))
+            found += fit(trace, CheckedDevice(device, None))
     return ranked(traced_to_causes(found))
 
 
-def apply_rules(survey: Survey, progress: Progress | None = None) -> list[Finding]:
-    found = list(fit(survey, Target(None, survey.trace)))
+def apply_rules(trace: Trace, progress: Progress | None = None) -> list[Finding]:
+    found = list(fit(trace, CheckedDevice(None, trace)))
     for done, rule in enumerate(RULES):
         if progress:
             progress("Checking", done, len(RULES))
         try:
-            found.extend(rule(survey))
+            found.extend(rule(trace))
         except DamagedError:
-            survey.trace.verify()  # the trace now says that it is incomplete; other rules may not need that data
+            trace.verify()  # the trace now says that it is incomplete; other rules may not need that data
     return found
 
 
-def fit(survey: Survey, target: Target) -> Iterator[Finding]:
+def _is_trying(call: Call) -> bool:
+    """A program that gives up on a buffer lacks its data. One that gives up on a feature may have another way."""
+    found = probe(call)
+    return found is not None and not (found is Probe.GIVEN_UP and call.function.makes in ("buffer", "svm"))
+
+
+def fit(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
+    """What the program asks of the device beyond its limits and features."""
     for rule in DEVICE_RULES:
-        for finding in rule(survey, target):
+        for finding in rule(trace, checked):
             call = finding.call
-            device = target.device_for(call) if call else None
-            if call and survey.is_probe(call):
+            device = checked.device_for(call) if call else None
+            if call and _is_trying(call):
                 message = f"{finding.message} The program seems to be trying out what the device can do."
                 yield replace(finding, device=device.name if device else None, severity="warning", message=message)
             else:

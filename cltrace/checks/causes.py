@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from cltrace.checks.evidence import elements_of
-from cltrace.checks.finding import Finding
+from cltrace.analysis.states import elements_of
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
 from cltrace.model.history import State
 from cltrace.model.objects import Memory
@@ -17,12 +17,12 @@ _SAMPLE = 1 << 16
 
 def traced_to_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
     errors = [each for each in findings if each.severity == "error"]
-    oversized = {_root(each): each for each in errors if each.kind == "over-allocation-limit" and each.memory}
-    strays = sorted((each for each in errors if each.kind == "out-of-bounds"), key=lambda each: each.rank)
+    oversized = {_root(each): each for each in errors if each.kind == Kind.OVER_ALLOCATION_LIMIT and each.memory}
+    strays = sorted((each for each in errors if each.kind == Kind.OUT_OF_BOUNDS), key=lambda each: each.rank)
     for finding in findings:
         call, memory = finding.call, _root(finding)
         cause = None
-        if finding.kind == "transfer-mismatch" and call:
+        if finding.kind == Kind.TRANSFER_MISMATCH and call:
             cause = oversized.get(memory) or _last_stray(strays, call)
         if cause and cause.call:
             yield replace(
@@ -33,7 +33,7 @@ def traced_to_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
             )
             continue
         yield finding
-        if finding.kind == "uninitialised-read" and call and memory and memory.kind == "svm":
+        if finding.kind == Kind.UNINITIALISED_READ and call and memory and memory.kind == "svm":
             yield from _written_in_place(finding, memory, call.trace.history.state(memory, call.index, "before"))
 
 
@@ -54,7 +54,7 @@ def _written_in_place(finding: Finding, memory: Memory, state: State) -> Iterato
         if filled.sum() > 0.9 * len(filled):
             yield replace(
                 finding,
-                kind="unmapped-host-access",
+                kind=Kind.UNMAPPED_HOST_ACCESS,
                 severity="warning",
                 message=f"{memory.name!r} is coarse-grained SVM that no command or map has filled, yet it holds data. "
                 "If the host stored that directly, a device with its own memory never gets it.",

@@ -1,4 +1,4 @@
-"""Phrases and small measurements that findings share."""
+"""Phrases that findings share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from cltrace.model.call import Call
 from cltrace.model.history import Mask
-from cltrace.model.objects import Memory
 from cltrace.opencl.geometry import Bytes
 from cltrace.text import byte_size, counted
 
@@ -23,9 +22,9 @@ def named(call: Call) -> str:
 
 
 def exact_size(size: int) -> str:
-    """Two sizes on either side of a limit must not read the same."""
-    rounded = byte_size(size)
-    return counted(size, "byte") + f" ({rounded})" * (size >= 16 << 10)
+    """To the byte, since two sizes on either side of a limit must not read the same."""
+    exact = counted(size, "byte")
+    return f"{exact} ({byte_size(size)})" if size >= 16 << 10 else exact
 
 
 def shape(sizes: Sequence[int]) -> str:
@@ -44,12 +43,6 @@ def spread(mask: Mask, offset: int = 0) -> str:
     return f"{np.count_nonzero(mask):,} of {counted(len(mask), 'byte')}, the first at offset {offset + mask.argmax():,}"
 
 
-def elements_of(mask: Mask, size: int) -> Mask:
-    """Which whole elements have a marked byte."""
-    whole: Mask = mask[: len(mask) - len(mask) % size].reshape(-1, size).any(axis=1)  # type: ignore[assignment]
-    return whole
-
-
 def typed(data: Bytes, dtype: np.dtype[Any]) -> Any:
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
@@ -60,15 +53,3 @@ def reproducer(call: Call, recorded_wrong: bool) -> str:
     if recorded_wrong:
         return f"{command} --expect sound.cltrace, after cltrace replay FILE -o sound.cltrace on a sound device"
     return command
-
-
-def changed_by(call: Call, memory: Memory, since: Call | None = None) -> Mask | None:
-    """The bytes that differ after the call from before it, or from before `since`. None if the trace can't tell."""
-    history = call.trace.history
-    before, after = history.state(memory, (since or call).index, "before"), history.state(memory, call.index)
-    if not after.complete or not before.complete:
-        return None
-    if after.unchanged(before, 0, memory.size):
-        return np.zeros(memory.size, np.bool_)
-    changed: Mask = before.read() != after.read()
-    return changed

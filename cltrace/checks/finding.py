@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from cltrace.model.call import NOWHERE, Call
@@ -11,41 +12,85 @@ from cltrace.model.call import NOWHERE, Call
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
-# Causes come before the kinds that they can bring about.
-KINDS = (
-    "over-allocation-limit",
-    "missing-feature",
-    "work-group-limit",
-    "local-memory-limit",
-    "sub-buffer-alignment",
-    "argument-type",
-    "invalidated-map-read",
-    "host-memory-race",
-    "unmapped-host-access",
-    "missing-dependency",
-    "late-arguments",
-    "transfer-mismatch",
-    "aliased-arguments",
-    "out-of-bounds",
-    "data-race",
-    "uninitialised-read",
-    "ignored-error",
-    "failed-call",
-    "crash",
-    "optimisation-dependent",
-    "divergence",
-    "first-nan",
-    "nondeterministic",
-    "rounding",
+
+class Kind(str, Enum):
+    """Causes come before the kinds that they can bring about. A member equals and prints as its value."""
+
+    OVER_ALLOCATION_LIMIT = "over-allocation-limit"
+    MISSING_FEATURE = "missing-feature"
+    WORK_GROUP_LIMIT = "work-group-limit"
+    LOCAL_MEMORY_LIMIT = "local-memory-limit"
+    SUB_BUFFER_ALIGNMENT = "sub-buffer-alignment"
+    RELEASED_ARGUMENT = "released-argument"
+    ARGUMENT_TYPE = "argument-type"
+    ARRAY_LAYOUT = "array-layout"
+    INVALIDATED_MAP_READ = "invalidated-map-read"
+    HOST_MEMORY_RACE = "host-memory-race"
+    UNMAPPED_HOST_ACCESS = "unmapped-host-access"
+    MISSING_DEPENDENCY = "missing-dependency"
+    LATE_ARGUMENTS = "late-arguments"
+    TRANSFER_MISMATCH = "transfer-mismatch"
+    ALIASED_ARGUMENTS = "aliased-arguments"
+    ACCESS_FLAGS = "access-flags"
+    IMAGE_TYPE_MISMATCH = "image-type-mismatch"
+    SAMPLER_MISMATCH = "sampler-mismatch"
+    UNINITIALISED_PRIVATE = "uninitialised-private"
+    UNAWAITED_COPY = "unawaited-copy"
+    INTEGER_OVERFLOW = "integer-overflow"
+    DIVISION_BY_ZERO = "division-by-zero"
+    CONVERSION_OUT_OF_RANGE = "conversion-out-of-range"
+    MISALIGNED_ACCESS = "misaligned-access"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    DATA_RACE = "data-race"
+    UNINITIALISED_READ = "uninitialised-read"
+    FAST_MATH = "fast-math"
+    IGNORED_ERROR = "ignored-error"
+    FAILED_CALL = "failed-call"
+    CRASH = "crash"
+    OPTIMISATION_DEPENDENT = "optimisation-dependent"
+    DIVERGENCE = "divergence"
+    FIRST_NAN = "first-nan"
+    NONDETERMINISTIC = "nondeterministic"
+    ROUNDING = "rounding"
+
+    __str__ = str.__str__
+    __repr__ = str.__repr__
+
+
+KINDS: tuple[str, ...] = tuple(kind.value for kind in Kind)
+# What the program asks of a device beyond what the device says that it offers.
+LIMITS = frozenset(
+    {
+        Kind.OVER_ALLOCATION_LIMIT,
+        Kind.MISSING_FEATURE,
+        Kind.WORK_GROUP_LIMIT,
+        Kind.LOCAL_MEMORY_LIMIT,
+        Kind.SUB_BUFFER_ALIGNMENT,
+    }
 )
 
 
-class KernelLine(NamedTuple):
-    """A line of the source of the program with this id."""
-
+class _Line(NamedTuple):
     program: int
     line: int
     text: str
+
+
+class KernelLine(_Line):
+    """A line of the program with this id, counted as `#line` and `#include` say.
+
+    `file` is None for the program's own source. It is no part of the tuple, which callers unpack into three.
+    """
+
+    file: str | None = None
+
+    def __new__(cls, program: int, line: int, text: str, file: str | None = None) -> KernelLine:
+        made = super().__new__(cls, program, line, text)
+        made.file = file
+        return made
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "file": self.file}
 
 
 @dataclass(frozen=True)
@@ -53,7 +98,7 @@ class Finding:
     """`error` is for what is proved. The texts quote a stranger's trace: escape them for wherever they go."""
 
     call: Call | None
-    kind: str
+    kind: Kind
     severity: Severity
     message: str
     fix: str
@@ -63,11 +108,14 @@ class Finding:
     kernel_line: KernelLine | None = None
     count: int = 1  # how many calls have it
     device: str | None = None  # the name of the device, for what holds only there
+    work_item: tuple[int, ...] | None = None  # the global id, in three dimensions, of one that has the fault
+    values: Mapping[str, str] = field(default_factory=dict, hash=False)  # by expression, in that work-item
+    accepted: str | None = None  # the user's reason to let it pass
 
     def to_json(self) -> dict[str, Any]:
         return {
             **(self.call.place() if self.call else NOWHERE),
-            "kind": self.kind,
+            "kind": str(self.kind),
             "severity": self.severity,
             "arg": self.arg,
             "message": self.message,
@@ -75,7 +123,10 @@ class Finding:
             "count": self.count,
             "device": self.device,
             "related": self.related,
-            "kernel_line": self.kernel_line and self.kernel_line._asdict(),
+            "kernel_line": self.kernel_line and self.kernel_line.to_json(),
+            "work_item": self.work_item,
+            "values": dict(self.values),
+            "accepted": self.accepted,
         }
 
     @property
@@ -87,8 +138,8 @@ class Finding:
         """The same for repeats of one fault: those of one line of the program, or of one line of a kernel."""
         if self.call is None:
             return self.kind, self.message
-        site, kernel = self.call.site, self.call.kernel
-        where = self.kernel_line[1:] if self.kernel_line else site and (site.file, site.line)
+        site, kernel, line = self.call.site, self.call.kernel, self.kernel_line
+        where = (line.file, line.line, line.text) if line else site and (site.file, site.line)
         return self.kind, self.call.name, kernel and kernel.name, self.arg, where, self.device
 
 
@@ -101,13 +152,26 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         kept.setdefault(identity, finding)
         counts.setdefault(identity, {}).setdefault(finding.call, finding.count)
     folded = [replace(finding, count=sum(counts[identity].values())) for identity, finding in kept.items()]
-    errors = {finding.call: KINDS.index(finding.kind) for finding in folded if finding.severity == "error"}
+    errors: dict[Call | None, list[Kind]] = {}
+    for finding in folded:
+        if finding.severity == "error":
+            errors.setdefault(finding.call, []).append(finding.kind)
 
     def with_causes_first(finding: Finding) -> tuple[int, int, int]:
         severity, kind, index = finding.rank
-        return 0 if finding.severity == "warning" and kind < errors.get(finding.call, -1) else severity, kind, index
+        leads = finding.severity == "warning" and any(_may_cause(finding.kind, e) for e in errors.get(finding.call, ()))
+        return 0 if leads else severity, kind, index
 
     return sorted(folded, key=with_causes_first)
+
+
+def _may_cause(warning: Kind, error: Kind) -> bool:
+    """A warning that caused a divergence has become an error by now. A limit that isn't enforced causes no bug."""
+    if error in (Kind.DIVERGENCE, Kind.OPTIMISATION_DEPENDENT):
+        return False
+    if warning in LIMITS:
+        return error in (Kind.FAILED_CALL, Kind.CRASH)
+    return KINDS.index(warning) < KINDS.index(error)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

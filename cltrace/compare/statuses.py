@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cltrace.analysis.probes import probe
 from cltrace.compare.elements import Mask
 from cltrace.compare.results import Divergence
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
-from cltrace.model.objects import Build, Memory
+from cltrace.model.objects import Build
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
 from cltrace.store.tables import Column
@@ -42,7 +43,7 @@ def death(calls: tuple[Call, Call], causes: tuple[str | None, str | None], names
         message = f"it hung in {names[side]}" + (f", with no progress for {waited:g} s" if waited else "")
     else:
         message = f"it crashed in {names[side]} ({causes[side]})"
-    notes = ["If it is only slow on this device, raise --timeout."] * hung
+    notes = ["If it is only slow on this device, raise --timeout."] if hung else []
     other = calls[1 - side]
     if causes[1 - side] or other in other.trace.ended.in_flight:
         notes.append(f"It never finished in {names[1 - side]} either.")
@@ -50,28 +51,9 @@ def death(calls: tuple[Call, Call], causes: tuple[str | None, str | None], names
 
 
 def probes(trace: Trace, among: Mask) -> Column:
-    """The positions of attempts to make something that the program then did without: it failed, or was dropped unused.
-
-    Libraries find out what a device can do that way. The replay does without too, however the attempt fares there.
-    """
-    calls, ended = trace.calls, trace.header.get("ended", {})
-    launched = np.flatnonzero(calls.mask("launch") & calls.returned & ~calls.failed)
-    if ended.get("exit") or ended.get("signal") or not len(launched):
-        return np.zeros(0, np.int64)
-    last = calls[launched.item(-1)]
-    making = calls.mask(*(each.name for each in calls.functions if each.makes and not each.is_command))
-    attempts = calls.where((among & making & calls.returned)[: last.position])
-    return np.array([call.position for call in attempts if call.status or _dropped_unused(call, last)], np.int64)
-
-
-def _dropped_unused(call: Call, before: Call) -> bool:
-    trace = call.trace
-    made = trace.objects.get(call.made[0]) if len(call.made) == 1 else None
-    if not isinstance(made, Memory) or made.facts.get("released", before.index) >= before.index:
-        return False
-    if not made.parent:
-        return not len(trace.history.uses(made).calls)
-    return made.id not in trace.records.tables["uses"]["memory"]
+    """The positions of those calls that only tried to make an object. The replay does without it too."""
+    attempts = (call for call in trace.calls.where(among) if not call.function.is_command)
+    return np.array([call.position for call in attempts if probe(call)], np.int64)
 
 
 def probe_remark(calls: tuple[Call, Call]) -> str:
@@ -86,7 +68,7 @@ def _code(call: Call) -> int:
 
 def status_divergence(calls: tuple[Call, Call], names: tuple[str, str]) -> Divergence:
     words = [
-        f"{status_name(_code(call))}{' while running' * bool(call.ok and _code(call))} in {name}"
+        f"{status_name(_code(call))}{' while running' if call.ok and _code(call) else ''} in {name}"
         for call, name in zip(calls, names, strict=True)
     ]
     divergence = Divergence(*calls, "status", ", ".join(words))
@@ -117,7 +99,8 @@ def _limits(call: Call, other: Call, device: Device) -> Iterator[str]:
         source = (call.trace.objects.program(args["program"]).source or "") if "program" in args else ""
         theirs = next(iter(other.trace.devices), device).extensions
         lacking = [each for each in sorted(theirs - device.extensions) if each in source]
-        lacking += ["cl_khr_fp64"] * ("double" in source and "cl_khr_fp64" in theirs - device.extensions)
+        if "double" in source and "cl_khr_fp64" in theirs - device.extensions:
+            lacking.append("cl_khr_fp64")
         if lacking:
             yield f"the device lacks {', '.join(dict.fromkeys(lacking))}, which the source uses"
     elif call.name == "clCreateSubBuffer" and "mem_base_addr_align" in has:
@@ -148,8 +131,9 @@ def _launch_limits(call: Call, device: Device, error: str) -> Iterator[str]:
             )
             if most
         ]
-        size = _sizes(group) + f" = {math.prod(group):,}" * (len(group) > 1)
-        yield f"the launch asks for groups of {size} work-items" + f"; {' and '.join(allowed)}" * bool(allowed)
+        size = f"{_sizes(group)} = {math.prod(group):,}" if len(group) > 1 else _sizes(group)
+        asked = f"the launch asks for groups of {size} work-items"
+        yield f"{asked}; {' and '.join(allowed)}" if allowed else asked
         if any(side > most for side, most in zip(group, has.get("max_work_item_sizes", ()), strict=False)):
             yield f"a group's sides may be at most {_sizes(has['max_work_item_sizes'])}"
         if any(side and whole % side for whole, side in zip(grid, group, strict=False)):

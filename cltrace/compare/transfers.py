@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import math
+from itertools import chain
 
 import numpy as np
 
-from cltrace.compare import races
-from cltrace.compare.elements import Difference, Mask, Span, any_lane, unequal
-from cltrace.compare.expected import expected, host_data, laid
-from cltrace.compare.invalidated import InvalidatedMap
+from cltrace.analysis.host_memory import changed_source, shows_a_later_read
+from cltrace.analysis.maps import InvalidatingMap, map_of
+from cltrace.analysis.races import racing_writes
+from cltrace.analysis.states import Span, any_lane, differ, state_of, unequal
+from cltrace.analysis.transfers import expected, host_data, source_of, with_payload
+from cltrace.compare.elements import Difference, Mask
 from cltrace.compare.results import Divergence, Outcome, call_words
 from cltrace.compare.rulings import Court, Origin, Output, Ruling, agreed
-from cltrace.compare.sources import departures, differ, judge_states, state_of
+from cltrace.compare.sources import departures, judge_states
 from cltrace.compare.tolerance import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.history import State
 from cltrace.model.objects import Memory
-from cltrace.model.snapshots import Snapshot
 from cltrace.opencl.roles import Role
 
 _EXACT = Tolerance(exact=True)
-_LATER_SNAPSHOTS = 4096
 
 
 def rule_transfer(court: Court, output: Output) -> Ruling:
@@ -58,7 +59,8 @@ def rule_resized(court: Court, output: Output) -> Ruling:
 
 
 def _source(call: Call) -> Memory | None:
-    return next((call.trace.objects.memory(each.memory) for each in call.accesses if each.reads), None)
+    source = source_of(call)
+    return call.trace.objects.memory(source.memory) if source else None
 
 
 def _inherited(court: Court, output: Output) -> Origin | None:
@@ -68,7 +70,7 @@ def _inherited(court: Court, output: Output) -> Origin | None:
 
 
 def _received_by_map(unmap: Call) -> State | None:
-    mapping = unmap.trace.find(unmap.args["mapped_by"]) if unmap.category == "unmap" else None
+    mapping = map_of(unmap)
     return host_data(mapping, Role.RECEIVED) if mapping else None
 
 
@@ -83,10 +85,11 @@ def _rule_host_data(court: Court, output: Output) -> Ruling:
     seen = court.origin(None)
     if seen and seen.outcome > Outcome.ROUNDING:
         remark = f"the host sent other data, after it had read results that differ since call {seen.since}"
-        doubt = f"at call {output.calls[0].index} {remark}" * (seen.outcome != Outcome.WRONG)
+        doubt = f"at call {output.calls[0].index} {remark}" if seen.outcome != Outcome.WRONG else ""
         return Ruling(Outcome.NOT_COMPARED, difference.error, remark, doubt=doubt)
     note = "The program itself sent different data, so the cause is on the host."
-    note += " It had read results that differ by rounding." * bool(seen)
+    if seen:
+        note += " It had read results that differ by rounding."
     return court.convict(output, difference, states, None, [note])
 
 
@@ -100,8 +103,9 @@ class _Transfer:
         ours, theirs = (expected(output.calls[side], output.snapshots[side], output.before[side]) for side in (0, 1))
         self._expected = ours, theirs
         self._dtype = output.dtype
+        self._ambiguous = False  # whether the host may have stored a map's own bytes again
         self._maps = [
-            InvalidatedMap(output.calls[side], output.snapshots[side], self._expected[side], self._dtype.itemsize)
+            InvalidatingMap(output.calls[side], output.snapshots[side], self._expected[side])
             for side in (0, 1)
             if output.calls[side].overwrites and output.memory and not (side and court.shared_host)
         ]
@@ -123,20 +127,33 @@ class _Transfer:
             if piece.snapshot and piece.snapshot.role == Role.INITIAL:
                 where[max(piece.start - span[0], 0) // unit : max(piece.stop - span[0], 0) // unit] = False
         for each in self._maps:
-            where = each.narrow(span, where)
+            where = self._read_through(each, span, where)
         if self._call.category == "unmap" and self._before:
             # What the host left alone stays as each device had it.
-            untouched = laid(_received_by_map(self._call), self._call, self._snapshot, self._before[0])
+            untouched = with_payload(_received_by_map(self._call), self._call, self._snapshot, self._before[0])
             moved = departures(self._expected[0].read(*span), untouched, span, unit)
             for state, before in zip(self._states, self._before, strict=True):
                 moved |= departures(state.read(*span), before, span, unit)
             where &= moved
         return where
 
+    def _read_through(self, mapped: InvalidatingMap, span: Span, where: Mask) -> Mask:
+        """Keeps the elements that were written before the map, and that the host surely left alone."""
+        unit = self._dtype.itemsize
+        self._ambiguous |= mapped.sent is None
+        where = where & mapped.left_alone(span, unit)
+        if where.any():
+            where &= mapped.defined(span, unit)
+        if where.any():
+            doubtful = mapped.maybe_stored_again(span, unit)
+            self._ambiguous |= bool((where & doubtful).any())
+            where &= ~doubtful
+        return where
+
     def rule(self, inherited: Origin | None) -> Ruling:
         determined = all(each.complete for each in self._expected)
         difference = self._judge(_EXACT if determined else self._court.tolerance)
-        if any(each.ambiguous for each in self._maps) and not difference.count:
+        if self._ambiguous and not difference.count:
             remark = "the host may have overwritten this WRITE_INVALIDATE map with the bytes that it already held"
             return Ruling(Outcome.NOT_COMPARED, remark=remark)
         if not difference.count:
@@ -145,13 +162,13 @@ class _Transfer:
             return (
                 agreed(difference) if difference.unequal else self._unexplained(inherited) or self._faithful(inherited)
             )
-        if other := races.racer(self._output.calls[0]) or races.racer(self._output.calls[1]):
+        if write := next(chain(*map(racing_writes, self._output.calls)), None):
             difference = self._judge(self._court.tolerance)
-            remark = f"nothing orders {call_words(other)}, against the other commands on its memory"
+            remark = f"nothing orders {call_words(write.call)}, against the other commands on its memory"
             return (
                 Ruling(Outcome.NONDETERMINISTIC, difference.error, remark) if difference.count else agreed(difference)
             )
-        if self._to_host and any(map(_overtaken, self._output.calls, self._output.snapshots)):
+        if self._to_host and any(map(shows_a_later_read, self._output.calls, self._output.snapshots)):
             return Ruling(
                 Outcome.NOT_COMPARED, remark="a later read filled the same host array before the program waited"
             )
@@ -199,7 +216,7 @@ class _Transfer:
         """It moved what it was given, so any difference is that of its source."""
         if not inherited or inherited.outcome == Outcome.WRONG or not differ(*self._expected):
             return Ruling(Outcome.IDENTICAL)
-        remark = f"its source differs since call {inherited.since}" * (inherited.outcome > Outcome.DRIFT)
+        remark = f"its source differs since call {inherited.since}" if inherited.outcome > Outcome.DRIFT else ""
         return Ruling(inherited.outcome, inherited.error, remark, gap=inherited.gap)
 
     def _notes(self, difference: Difference) -> list[str]:
@@ -214,8 +231,7 @@ class _Transfer:
                 got = "the host did not get what the buffer held" if self._to_host else "the data did not arrive"
                 notes.append(f"It is {name} that is at fault: there {got}.")
                 notes += _oversized(self._output.calls[side], name)
-            sent, late = (host_data(self._output.calls[side], role) for role in (Role.SENT, Role.SENT_LATE))
-            if sent and late and differ(sent, late):
+            if changed_source(self._output.calls[side]):
                 notes.append(f"In {name}, the program changed the host array before this write was over.")
         if self._maps:
             notes.append(
@@ -238,13 +254,3 @@ def _oversized(call: Call, name: str) -> list[str]:
         for root in roots
         if limit and root.size > limit
     ]
-
-
-def _overtaken(call: Call, received: Snapshot) -> bool:
-    """Whether a read that the program didn't wait for shows the data of a later one."""
-    if call.blocks or call.category == "map" or "replay" in call.trace.header:
-        return False
-    table, later = received.table, slice(received.row + 1, received.row + _LATER_SNAPSHOTS)
-    same = (table.role[later] == Role.RECEIVED) & (table.digests[later] == table.digests[received.row]).all(axis=1)
-    positions = call.trace.calls.positions(table.index[later][same])
-    return bool(np.any(positions < call.trace.order.known_over[call.position]))

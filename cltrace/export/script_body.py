@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from pathlib import PurePath
 
-from cltrace.checks.rules.transfers import sends_what_a_read_brings
+from cltrace.analysis.host_memory import source_still_filling
 from cltrace.derive.cut import Cut, events_named
 from cltrace.errors import NotRecordedError
 from cltrace.export import literals, script_calls
@@ -188,7 +188,7 @@ class Body:
             return "an argument is not known, or is a device's queue"
         if call.queue and call.queue.facts["properties"] & QueueFlag.ON_DEVICE:
             return "its queue is on the device"
-        if sends_what_a_read_brings(call):
+        if source_still_filling(call):
             return "an earlier read was still filling its source"
         if call.category == "unmap":
             return None if call.args["mapped_by"] in self._maps else "its map is not in the script"

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,12 +19,14 @@ from cltrace.model.calls import Calls
 from cltrace.model.device import Device
 from cltrace.model.history import History, When
 from cltrace.model.objects import MEMORY_KINDS, Kernel, Memory, Objects, Program, Queue
-from cltrace.model.order import Order
 from cltrace.model.snapshots import Snapshots
 from cltrace.store.chunks import ChunkStore
 from cltrace.store.frames import DamagedError, malformed
 from cltrace.store.reader import Records
 from cltrace.text import counted
+
+if TYPE_CHECKING:
+    from cltrace.analysis.order import Order
 
 Progress = Callable[[int, int], None]
 _MAX_IN_FLIGHT = 16
@@ -81,7 +83,7 @@ class Trace:
         references = records.tables["references"]["chunk"]
         self.snapshots: Snapshots = Snapshots(records.tables["snapshots"], references, self.chunks, self.objects)
         self.history = History(self)
-        self.order = Order(self)
+        self.analyses: dict[object, Any] = {}  # what cltrace.analysis has worked out
         self._stacks: dict[int, tuple[Frame, ...]] = {}
         for column, kinds in (
             (self.calls.queue, ("queue",)),
@@ -104,6 +106,13 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<Trace {self.path.name}: {counted(len(self.calls), 'call')}>"
+
+    @cached_property
+    def order(self) -> Order:
+        """Which commands are sure to finish before which others start."""
+        from cltrace.analysis.order import Order
+
+        return Order(self)
 
     @property
     def complete(self) -> bool:

@@ -14,7 +14,7 @@ from support.running import OCLGRIND, POCL, assert_one_line, cli
 from support.strings import with_every_string
 
 KEYS = {"index", "call", "kernel", "site", "kind", "severity", "arg", "message", "fix"}
-KEYS |= {"count", "device", "related", "kernel_line"}
+KEYS |= {"count", "device", "related", "kernel_line", "work_item", "values", "accepted"}
 
 
 @pytest.fixture(scope="module")

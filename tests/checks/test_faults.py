@@ -59,7 +59,8 @@ def test_fixed_has_neither_the_fault_nor_an_error(findings, fault):
 
 
 def test_every_kind_has_a_second_program():
-    assert set(KINDS) - {each.kind for each in second_programs()} == {"failed-call", "crash", "divergence"}
+    assert {each.kind for each in second_programs()} >= {each.kind for each in cases()}
+    assert {each.kind for each in second_programs()} <= set(KINDS)
 
 
 def test_an_effect_ranks_below_its_cause_and_does_not_blame_the_driver(findings):

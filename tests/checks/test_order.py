@@ -1,21 +1,22 @@
 """Happens-before, against a plain graph search over random programs."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cltrace
 from cltrace.store.writer import TraceWriter
 
-QUEUES = {3: False, 4: False, 5: True, 6: True}  # whether each is out of order
+QUEUES = {3: False, 4: False, 5: True, 6: True, 8: False, 9: False, 10: False}  # whether each is out of order
 MARKER, BARRIER, READ = "clEnqueueMarkerWithWaitList", "clEnqueueBarrierWithWaitList", "clEnqueueReadBuffer"
 
 
-def written(path, calls):
+def written(path, calls, queues=QUEUES):
     """Each call is its name and arguments, and perhaps its thread, start and end."""
     writer = TraceWriter(path, {})
     writer.add_object(1, "device", {"properties": {}, "platform": {}})
     writer.add_object(2, "buffer", {"size": 4, "flags": 0, "context": 0})
-    for queue, out_of_order in QUEUES.items():
+    for queue, out_of_order in queues.items():
         writer.add_object(queue, "queue", {"context": 0, "device": 1, "properties": int(out_of_order)})
     writer.add_object(7, "context", {"devices": [1]})
     for index, (name, args, *timing) in enumerate(calls):
@@ -64,7 +65,7 @@ def ancestors(calls):
     return over
 
 
-@settings(max_examples=200)
+@settings(max_examples=300)
 @given(programs())
 def test_agrees_with_a_graph_search(tmp_path_factory, calls):
     expected = ancestors(calls)
@@ -109,3 +110,15 @@ def test_a_wide_join_keeps_every_dependency(tmp_path):
     calls = [command(5)] * 300 + [command(3, range(299))]
     with written(tmp_path / "a.cltrace", calls) as trace:
         assert [each for each in range(300) if not trace.order.before(trace.call(each), trace.call(300))] == [299]
+
+
+@pytest.mark.parametrize("finish", [False, True])
+def test_clocks_stay_small_along_a_chain_of_queues(tmp_path, finish):
+    queues, calls, last = dict.fromkeys(range(10, 310), False), [], []
+    for queue in queues:
+        calls.append(command(queue, last))
+        last = [len(calls) - 1]
+        calls += [("clFinish", {"command_queue": queue})] if finish else []
+    with written(tmp_path / "a.cltrace", calls, queues) as trace:
+        assert trace.order.before(trace.call(0), trace.call(last[0]))
+        assert max(map(len, trace.order._walk.clocks.values())) <= 1

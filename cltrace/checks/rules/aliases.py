@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import permutations
 
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.source import usage
-from cltrace.checks.survey import Survey
+from cltrace.analysis.launches import launch_groups
+from cltrace.analysis.usage import usage
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Argument, Call
+from cltrace.model.trace import Trace
 
 
 def aliased_pairs(call: Call) -> Iterator[tuple[Argument, Argument]]:
@@ -24,8 +25,8 @@ def aliased_pairs(call: Call) -> Iterator[tuple[Argument, Argument]]:
                 yield source, target
 
 
-def aliases(survey: Survey) -> Iterator[Finding]:
-    for call, _, times in survey.launches:
+def aliases(trace: Trace) -> Iterator[Finding]:
+    for call, _, times in launch_groups(trace):
         for source, target in aliased_pairs(call):
             loads, stores = usage(call, source).loads, usage(call, target).stores
             shift = source.memory.extent.origin - target.memory.extent.origin if source.memory and target.memory else 0
@@ -44,7 +45,7 @@ def describe(
     known_as = f", {memory.name!r}" if memory and memory.name not in (source.name, target.name) else ""
     return Finding(
         call,
-        "aliased-arguments",
+        Kind.ALIASED_ARGUMENTS,
         severity,
         f"{source.name!r} and {target.name!r} are the same memory{known_as}. {evidence}",
         f"Give {target.name!r} its own buffer, and swap the two between launches.",

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.analysis.launches import launch_groups
+from cltrace.analysis.maps import map_of
+from cltrace.analysis.touches import uses_after, uses_before
+from cltrace.analysis.usage import only_moves, usage
 from cltrace.checks.evidence import named
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.source import only_moves, usage
-from cltrace.checks.survey import Survey
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Argument, Call
 from cltrace.model.describe import type_name, value_text
 from cltrace.model.objects import HostArray, Memory
+from cltrace.model.trace import Trace
 from cltrace.opencl.arrays import decode_dtype
 
 _MAX_LEAVES = 4096
@@ -29,10 +32,10 @@ class Leaf(NamedTuple):
     size: int
 
 
-def scalars(survey: Survey) -> Iterator[Finding]:
-    calls = survey.trace.calls
+def scalars(trace: Trace) -> Iterator[Finding]:
+    calls = trace.calls
     refused = [(call, 1) for call in calls.where(calls.mask("argument") & calls.failed)]
-    for call, times in [*refused, *((alike.first, alike.times) for alike in survey.launches)]:
+    for call, times in [*refused, *((alike.first, alike.times) for alike in launch_groups(trace))]:
         for argument in call.arguments:
             if argument.kind == "scalar" and (finding := _scalar(call, argument)):
                 yield replace(finding, count=times)
@@ -42,7 +45,7 @@ def _scalar(call: Call, argument: Argument) -> Finding | None:
     def found(severity: Severity, problem: str) -> Finding:
         fix = f"Pass a numpy {type_name(dtype)}, or declare the types with Kernel.set_scalar_arg_dtypes."
         return Finding(
-            call, "argument-type", severity, f"{argument.name!r} is {declared}, {problem}.", fix, argument.name
+            call, Kind.ARGUMENT_TYPE, severity, f"{argument.name!r} is {declared}, {problem}.", fix, argument.name
         )
 
     raw, parameter = argument.raw, argument.parameter
@@ -79,34 +82,34 @@ def _is_round(value: np.floating[Any]) -> bool:
     return value == 0 or bool(1e-6 <= abs(value) <= 1e7 and type(value)(f"{value:.4g}") == value)
 
 
-def arrays(survey: Survey) -> Iterator[Finding]:
-    for call, last, times in survey.launches:
+def arrays(trace: Trace) -> Iterator[Finding]:
+    for call, last, times in launch_groups(trace):
         for argument in call.arguments:
             memory, dtype = argument.memory, argument.dtype
             if memory is None or dtype is None or memory.kind == "image" or argument.parameter is None:
                 continue
-            for array, role in _host_arrays(survey, call, survey.trace.call(last), argument, memory):
+            for array, role in _host_arrays(call, trace.call(last), argument, memory):
                 if misfit := _misfit(array, dtype, math.prod(call.args["global_work_size"] or ())):
                     severity, problem, fix = misfit
                     if not dtype.names and call.kernel and only_moves(call.kernel, argument.name):
                         severity = "warning"  # any type will do for a copy
                     message = f"{argument.name!r} is declared {argument.parameter.type}, but {role} {problem}."
-                    yield Finding(call, "argument-type", severity, message, fix, argument.name, memory.id, count=times)
+                    yield Finding(
+                        call, Kind.ARGUMENT_TYPE, severity, message, fix, argument.name, memory.id, count=times
+                    )
                     break
 
 
-def _host_arrays(
-    survey: Survey, first: Call, last: Call, argument: Argument, memory: Memory
-) -> Iterator[tuple[HostArray, str]]:
+def _host_arrays(first: Call, last: Call, argument: Argument, memory: Memory) -> Iterator[tuple[HostArray, str]]:
     """What the host put there just before these launches, and what it took out just after.
 
     A transfer of more or less than the argument may be of an arena that holds several types.
     """
     used = usage(first, argument)
-    before = next(survey.uses_before(memory, first), None)
+    before = next(uses_before(memory, first), None)
     if before and before.category == "unmap":
-        before = survey.trace.find(before.args["mapped_by"])
-    after = next(survey.uses_after(memory, last), None)
+        before = map_of(before)
+    after = next(uses_after(memory, last), None)
     for call, wanted, verb in (before, used.reads, "filled it from"), (after, used.writes, "fetches it into"):
         if call and wanted and call.host_array and (call is before or not any(each.writes for each in call.accesses)):
             whole = any(each.memory == memory.id and not each.box.offset for each in call.accesses)

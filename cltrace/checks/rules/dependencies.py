@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from cltrace.checks.evidence import changed_by, exact_size, named
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.hazards import Hazard, Touch, touches
-from cltrace.checks.survey import Survey
+from cltrace.analysis.races import Hazard, races
+from cltrace.analysis.states import changed_by
+from cltrace.analysis.touches import Touch, touches, uses_after, uses_before
+from cltrace.checks.evidence import exact_size, named
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Call
 from cltrace.model.history import Mask
+from cltrace.model.trace import Trace
 
 _NEARBY = 32
 _SLACK = 64  # bytes at either end that a kernel may have stored unchanged
 
 
-def dependencies(survey: Survey) -> Iterator[Finding]:
-    for hazard, times in survey.hazards:
-        if severity := _severity(survey, hazard):
+def dependencies(trace: Trace) -> Iterator[Finding]:
+    for hazard, times in races(trace).samples:
+        if severity := _severity(hazard):
             yield describe(hazard, severity, times=times)
 
 
@@ -29,7 +31,7 @@ def _changed(hazard: Hazard, touch: Touch) -> Mask | None:
     return None if changed is None else changed[hazard.start - origin : hazard.stop - origin]
 
 
-def _severity(survey: Survey, hazard: Hazard) -> Severity | None:
+def _severity(hazard: Hazard) -> Severity | None:
     """The trace shows which bytes a launch changed, but not which it read."""
     first, second = hazard.first, hazard.second
     if not first.is_launch and not second.is_launch:
@@ -44,7 +46,7 @@ def _severity(survey: Survey, hazard: Hazard) -> Severity | None:
             return "warning"
         if not changed.any():
             return "warning" if writer.usage.stores and reader.is_launch else None
-        if rivals := list(_rivals(survey, hazard, writer)):
+        if rivals := list(_rivals(hazard, writer)):
             return "note" if any(_have_own_parts(writer.call, each) for each in rivals) else "warning"
         if not reader.is_launch:
             return "error"
@@ -72,13 +74,13 @@ def _have_own_parts(one: Call, other: Call) -> bool:
     return bool(same_kernel) and any(one.args[key] != other.args[key] for key in ("global_work_offset", "kernel_args"))
 
 
-def _rivals(survey: Survey, hazard: Hazard, writer: Touch) -> Iterator[Call]:
+def _rivals(hazard: Hazard, writer: Touch) -> Iterator[Call]:
     """Other commands that may have made the changes which the writer's snapshot shows."""
     call, memory, pair = writer.call, writer.memory, (hazard.first.call, hazard.second.call)
-    for nearby in survey.uses_before(memory, call), survey.uses_after(memory, call):
+    for nearby in uses_before(memory, call), uses_after(memory, call):
         for other in islice(nearby, _NEARBY):
             between = hazard.first.call.index < other.index < call.index
-            if other not in pair and (between or not survey.trace.order.ordered(other, call)):
+            if other not in pair and (between or not call.trace.order.ordered(other, call)):
                 boxes = (each.box for each in touches(other) if each.usage.writes and each.memory.root is memory.root)
                 if any(hazard.start - box.span < box.offset < hazard.stop for box in boxes):
                     yield other
@@ -94,7 +96,7 @@ def describe(hazard: Hazard, severity: Severity, evidence: str = "", times: int 
     one_queue = first.call.queue is second.call.queue
     return Finding(
         second.call,
-        "missing-dependency",
+        Kind.MISSING_DEPENDENCY,
         severity,
         f"This command {verb(second)} {second.memory.name!r}, which {named(first.call)} {verb(first)} "
         f"{'in the same out-of-order' if one_queue else 'in another'} queue. They share "

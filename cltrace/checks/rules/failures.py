@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cltrace.checks.finding import Finding
-from cltrace.checks.survey import Survey
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
+from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
 
 _CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
@@ -24,8 +24,7 @@ def failure(call: Call) -> str:
     return f"{call.name} failed with {how}" + f" ({reason[:300]})" * bool(reason)
 
 
-def failed_calls(survey: Survey) -> Iterator[Finding]:
-    trace = survey.trace
+def failed_calls(trace: Trace) -> Iterator[Finding]:
     calls, ended = trace.calls, trace.ended
     working = np.flatnonzero(~calls.mask("release", "wait", "unmap", "clFlush") & ~calls.failed)
     positions = np.flatnonzero(calls.failed)
@@ -40,19 +39,21 @@ def failed_calls(survey: Survey) -> Iterator[Finding]:
             went_on = f"made {later:,} more calls" if later > 1 else "went on" if later else "exited with status 0"
             message = f"{failure(call)}, and the program {went_on}."
             fix = "Report the error where it is caught: a silent fallback hides it."
-            yield Finding(call, "ignored-error", "warning", message, fix, count=count)
+            yield Finding(call, Kind.IGNORED_ERROR, "warning", message, fix, count=count)
         else:
             fix = f"See its arguments with cltrace dump, at call {call.index}."
-            yield Finding(call, "failed-call", "error", f"{failure(call)}, and the program stopped.", fix, count=count)
+            yield Finding(
+                call, Kind.FAILED_CALL, "error", f"{failure(call)}, and the program stopped.", fix, count=count
+            )
 
 
-def crash(survey: Survey) -> Iterator[Finding]:
-    ended = survey.trace.ended
+def crash(trace: Trace) -> Iterator[Finding]:
+    ended = trace.ended
     if ended.signal in _CRASHES and ended.in_flight:
         call, *others = ended.in_flight
         yield Finding(
             call,
-            "crash",
+            Kind.CRASH,
             "error",
             f"The program died of {ended.signal} while this call was unfinished.",
             "cltrace diagnose looks for accesses out of bounds, the usual cause in a kernel.",

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from cltrace.checks.finding import Finding, KernelLine, Severity
-from cltrace.checks.source import unconditional_lines
-from cltrace.checks.survey import Survey
-from cltrace.checks.target import Target, version
+from cltrace.analysis.usage import unconditional_lines
+from cltrace.checks.checked_device import CheckedDevice, version
+from cltrace.checks.finding import Finding, KernelLine, Kind, Severity
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
+from cltrace.model.trace import Trace
 from cltrace.opencl.constants import Mem, QueueFlag
 
 _DOUBLE = re.compile(r"\b(?:double(?:2|3|4|8|16)?|cdouble_t)\b")
@@ -28,17 +28,17 @@ _TELLTALES = {
 _FINE_GRAIN = 2  # in CL_DEVICE_SVM_CAPABILITIES
 
 
-def features(survey: Survey, target: Target) -> Iterator[Finding]:
+def features(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
     creations = "clCreateCommandQueue", "clCreateImage", "clSVMAlloc", "clCreatePipe"
-    for call in survey.trace.calls.of("clBuildProgram", "clCompileProgram", *creations):
-        device = target.device_for(call)
-        if device is None or target.accepted(call):
+    for call in trace.calls.of("clBuildProgram", "clCompileProgram", *creations):
+        device = checked.device_for(call)
+        if device is None or checked.accepted(call):
             continue
         if call.category == "build":
-            yield from _build(call, device, target)
+            yield from _build(call, device, checked)
         elif lacking := _lacking(call, device):
-            message = f"{device.name} lacks {lacking[0]}.{target.reaction(call)}"
-            yield Finding(call, "missing-feature", "error", message, lacking[1])
+            message = f"{device.name} lacks {lacking[0]}.{checked.reaction(call)}"
+            yield Finding(call, Kind.MISSING_FEATURE, "error", message, lacking[1])
 
 
 def _lacking(call: Call, device: Device) -> tuple[str, str] | None:
@@ -65,14 +65,14 @@ def _lacking(call: Call, device: Device) -> tuple[str, str] | None:
     return None
 
 
-def _build(call: Call, device: Device, target: Target) -> Iterator[Finding]:
+def _build(call: Call, device: Device, checked: CheckedDevice) -> Iterator[Finding]:
     def found(message: str, fix: str, line: tuple[int, str] | None = None, severity: Severity = "error") -> Finding:
         where = line and KernelLine(program.id, line[0], line[1].strip())
-        return Finding(call, "missing-feature", severity, message + target.reaction(call), fix, kernel_line=where)
+        return Finding(call, Kind.MISSING_FEATURE, severity, message + checked.reaction(call), fix, kernel_line=where)
 
     program, options = call.trace.objects.program(call.args["program"]), call.args["options"]
     lines = unconditional_lines(program.source or "")
-    complaints = _complaints(call, target)
+    complaints = _complaints(call, checked)
     doubles = "cl_khr_fp64" in device.extensions or device.properties.get("double_fp_config")
     line = next((each for each in lines if _DOUBLE.search(each[1]) and "#" not in each[1]), None)
     if not doubles and (line or _passes_doubles(call) or "fp64" in complaints):
@@ -88,7 +88,7 @@ def _build(call: Call, device: Device, target: Target) -> Iterator[Finding]:
                 f"The program enables {asked[1]}, which {device.name} lacks.",
                 f"Put its uses under #ifdef {asked[1]}, with another way for other devices.",
                 line,
-                "error" if target.refused(call) and call.ok else "warning",  # compilers pass over an unused one
+                "error" if checked.refused(call) and call.ok else "warning",  # compilers pass over an unused one
             )
     for name in _blamed_extensions(complaints):
         if name not in device.extensions and not any(name in text for _, text in lines):
@@ -122,9 +122,9 @@ def _blamed_extensions(complaints: str) -> list[str]:
     return [*re.findall(r"\bcl_(?:khr|ext|amd|arm|intel|nv)_\w+", complaints), *implied]
 
 
-def _complaints(call: Call, target: Target) -> str:
+def _complaints(call: Call, checked: CheckedDevice) -> str:
     """The errors in the log of a build that failed there."""
-    twin = target.outcome(call) if target.refused(call) else None
+    twin = checked.counterpart(call) if checked.refused(call) else None
     builds = twin.trace.objects.program(twin.args["program"]).builds if twin else []
     return "\n".join(
         line for build in builds if build.created == call.index for line in re.findall("error.*", build.log)

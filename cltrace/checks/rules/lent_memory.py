@@ -7,24 +7,27 @@ from itertools import islice
 
 import numpy as np
 
-from cltrace.checks.evidence import changed_by, spread
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.hazards import touches
-from cltrace.checks.source import may_write, usage
-from cltrace.checks.survey import Survey
+from cltrace.analysis.maps import unmap_of
+from cltrace.analysis.races import is_raced
+from cltrace.analysis.states import changed_by
+from cltrace.analysis.touches import touches, uses_after, uses_before
+from cltrace.analysis.usage import may_write, usage
+from cltrace.checks.evidence import spread
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Call
 from cltrace.model.history import Mask
 from cltrace.model.objects import Memory
 from cltrace.model.snapshots import Snapshot
+from cltrace.model.trace import Trace
 from cltrace.opencl.constants import Mem
 from cltrace.opencl.roles import Role
 
 _NEARBY = 64
 
 
-def host_changes(survey: Survey) -> Iterator[Finding]:
+def host_changes(trace: Trace) -> Iterator[Finding]:
     """Compares the host's side from launch to launch, which also works where the device has its own copy."""
-    table, trace = survey.trace.snapshots, survey.trace
+    table = trace.snapshots
     previous: dict[int, Snapshot] = {}
     for row in np.flatnonzero((table.role == Role.LENT) & (table.count > 0) & (table.memory > 0)).tolist():
         lent = table[row]
@@ -32,17 +35,17 @@ def host_changes(survey: Survey) -> Iterator[Finding]:
         made = table.of_call(memory.created, Role.GIVEN) if memory.created is not None else []
         earlier, previous[memory.id] = previous.get(memory.id) or next(iter(made), None), lent
         if call and earlier and earlier.known and earlier.size == lent.size and not earlier.same_bytes(lent):
-            changed = _unexplained(survey, call, memory, earlier, lent)
+            changed = _unexplained(call, memory, earlier, lent)
             if changed.any():
                 yield _finding(call, memory, changed, lent.offset, "error")
 
 
-def _unexplained(survey: Survey, call: Call, memory: Memory, earlier: Snapshot, lent: Snapshot) -> Mask:
+def _unexplained(call: Call, memory: Memory, earlier: Snapshot, lent: Snapshot) -> Mask:
     """A driver may show the host any state that the device's copy has been in since."""
-    data, trace = lent.read(), survey.trace
+    data, trace = lent.read(), call.trace
     changed: Mask = data != earlier.read()
-    for other in survey.uses_before(memory, call):
-        still_mapped = other.category == "map" and survey.unmaps.get(other.index, call).index >= call.index
+    for other in uses_before(memory, call):
+        still_mapped = other.category == "map" and (unmap_of(other) or call).index >= call.index
         if still_mapped or may_write(other, memory.id):
             state = trace.history.state(memory, other.index, "after", lent.offset, lent.size)
             if still_mapped or trace.order.known_over[other.position] > call.position or not state.complete:
@@ -53,16 +56,15 @@ def _unexplained(survey: Survey, call: Call, memory: Memory, earlier: Snapshot, 
     return changed
 
 
-def device_changes(survey: Survey) -> Iterator[Finding]:
+def device_changes(trace: Trace) -> Iterator[Finding]:
     """Where the device shares the host's memory, its own contents show the change."""
-    trace = survey.trace
     for snapshot in trace.history.outside_writes:
         memory, call = trace.objects.memory(snapshot.memory), trace.find(snapshot.call)
         flags = memory.root.flags
         owned = flags & Mem.USE_HOST_PTR or (memory.root.kind == "svm" and not flags & Mem.SVM_FINE_GRAIN_BUFFER)
-        if call is None or not owned or call.category == "unmap" or call.index in survey.raced:
+        if call is None or not owned or call.category == "unmap" or is_raced(call):
             continue
-        last = next(survey.uses_before(memory, call), None)
+        last = next(uses_before(memory, call), None)
         if last and last.category == "map":
             continue
         expected = trace.history.expected(snapshot)
@@ -74,13 +76,12 @@ def device_changes(survey: Survey) -> Iterator[Finding]:
             yield _finding(call, memory, changed, snapshot.offset, "warning")  # or native code did it
 
 
-def unfetched_results(survey: Survey) -> Iterator[Finding]:
+def unfetched_results(trace: Trace) -> Iterator[Finding]:
     """The host's reads are not recorded. But results that nothing fetches or uses were most likely read in place."""
-    trace = survey.trace
     for memory in trace.buffers if trace.complete and "trimmed" not in trace.header else ():
         if memory.parent or not memory.flags & Mem.USE_HOST_PTR or trace.find(memory.created) is None:
             continue
-        uses = list(islice(survey.uses_after(memory, trace.call(memory.created or 0)), _NEARBY + 1))
+        uses = list(islice(uses_after(memory, trace.call(memory.created or 0)), _NEARBY + 1))
         if not 0 < len(uses) <= _NEARBY or any(each.category != "launch" for each in uses):
             continue
         call = uses[-1]
@@ -90,7 +91,7 @@ def unfetched_results(survey: Survey) -> Iterator[Finding]:
         if (changed := changed_by(call, memory)) is not None and changed.any():
             yield Finding(
                 call,
-                "unmapped-host-access",
+                Kind.UNMAPPED_HOST_ACCESS,
                 "warning",
                 f"This launch changes {memory.name!r} in {spread(changed)}. It is lent with USE_HOST_PTR, and "
                 "never mapped or read. If the host looks at its own array, a device with its own memory leaves the "
@@ -106,7 +107,7 @@ def _finding(call: Call, memory: Memory, changed: Mask, offset: int, severity: S
     what = "coarse-grained SVM" if memory.root.kind == "svm" else "lent to the device with USE_HOST_PTR"
     return Finding(
         call,
-        "unmapped-host-access",
+        Kind.UNMAPPED_HOST_ACCESS,
         severity,
         f"{memory.name!r} is {what}, but was changed before this call with no map: {spread(changed, offset)}. "
         "A device with its own memory keeps the old values.",

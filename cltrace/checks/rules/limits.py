@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from cltrace.analysis.launches import launch_groups
+from cltrace.checks.checked_device import CheckedDevice, version
 from cltrace.checks.evidence import exact_size, shape
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.survey import Survey
-from cltrace.checks.target import Target, version
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Call
 from cltrace.model.device import Device
+from cltrace.model.trace import Trace
 from cltrace.opencl.constants import ImageType
 
 _IMAGE_LIMITS = {
@@ -22,63 +23,65 @@ _IMAGE_LIMITS = {
 }
 
 
-def allocations(survey: Survey, target: Target) -> Iterator[Finding]:
-    for call in survey.trace.calls.of("clCreateBuffer", "clSVMAlloc", "clCreateImage"):
-        device = target.device_for(call)
+def allocations(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
+    for call in trace.calls.of("clCreateBuffer", "clSVMAlloc", "clCreateImage"):
+        device = checked.device_for(call)
         if device is None:
             continue
         made = next(iter(call.made), None)
-        memory = survey.trace.objects.memory(made) if made else None
+        memory = trace.objects.memory(made) if made else None
         name = repr(memory.name) if memory else "The memory"
         size = call.args.get("size") or (memory.size if memory else 0)
         limit = device.properties.get("max_mem_alloc_size")
         if limit and size > limit:
             message = f"{name} has {exact_size(size)}; {device.name} allows {exact_size(limit)} in one allocation."
             fix = "Split the data into parts of at most CL_DEVICE_MAX_MEM_ALLOC_SIZE."
-            yield Finding(call, "over-allocation-limit", "error", message + target.reaction(call), fix, memory=made)
+            yield Finding(call, Kind.OVER_ALLOCATION_LIMIT, "error", message + checked.reaction(call), fix, memory=made)
         family, sides = _IMAGE_LIMITS.get(call.args.get("image_type", 0), ("", ()))
         for side in sides:
             pixels, limit = call.args[f"image_{side}"], device.properties.get(f"{family}_max_{side}")
             if limit and pixels > limit:
                 message = f"{name} has a {side} of {pixels:,} pixels; {device.name} allows {limit:,}."
                 fix = "Cut the image into tiles, or use a buffer."
-                yield Finding(call, "over-allocation-limit", "error", message + target.reaction(call), fix, memory=made)
+                yield Finding(
+                    call, Kind.OVER_ALLOCATION_LIMIT, "error", message + checked.reaction(call), fix, memory=made
+                )
 
 
-def sub_buffers(survey: Survey, target: Target) -> Iterator[Finding]:
-    for call in survey.trace.calls.of("clCreateSubBuffer"):
-        device, origin = target.device_for(call), call.args["origin"]
+def sub_buffers(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
+    for call in trace.calls.of("clCreateSubBuffer"):
+        device, origin = checked.device_for(call), call.args["origin"]
         alignment = device.properties.get("mem_base_addr_align", 0) // 8 if device else 0
         if device and alignment and origin % alignment:
-            parent = survey.trace.objects.memory(call.args["buffer"])
+            parent = trace.objects.memory(call.args["buffer"])
             yield Finding(
                 call,
-                "sub-buffer-alignment",
+                Kind.SUB_BUFFER_ALIGNMENT,
                 "error",
                 f"The sub-buffer starts {origin:,} bytes into {parent.name!r}; {device.name} needs a multiple of "
-                f"{alignment:,}.{target.reaction(call)}",
+                f"{alignment:,}.{checked.reaction(call)}",
                 f"Start it at {origin + -origin % alignment:,} (CL_DEVICE_MEM_BASE_ADDR_ALIGN is in bits), "
                 "or pass the whole buffer and an offset.",
                 memory=parent.id,
             )
 
 
-def launches(survey: Survey, target: Target) -> Iterator[Finding]:
-    for call, _, times in survey.launches:
-        if device := target.device_for(call):
+def launches(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
+    for call, _, times in launch_groups(trace):
+        if device := checked.device_for(call):
             for limit in _group, _local_memory, _constant_memory:
-                if finding := limit(call, device, target):
-                    yield replace(finding, message=finding.message + target.reaction(call), count=times)
+                if finding := limit(call, device, checked):
+                    yield replace(finding, message=finding.message + checked.reaction(call), count=times)
 
 
-def _group(call: Call, device: Device, target: Target) -> Finding | None:
+def _group(call: Call, device: Device, checked: CheckedDevice) -> Finding | None:
     def found(problem: str, fix: str, severity: Severity = "error") -> Finding:
-        return Finding(call, "work-group-limit", severity, f"Work-groups have {asked}; {problem}.", fix)
+        return Finding(call, Kind.WORK_GROUP_LIMIT, severity, f"Work-groups have {asked}; {problem}.", fix)
 
-    group, grid, limits = call.args["local_work_size"], call.args["global_work_size"], target.kernel_limits(call)
+    group, grid, limits = call.args["local_work_size"], call.args["global_work_size"], checked.kernel_limits(call)
     required = tuple(limits.get("compile_work_group_size", ()))
     asked = f"{shape(group)} work-items" if group else "no given size"
-    if any(required) and (*(group or ()), 1, 1, 1)[:3] != required and not target.accepted(call):
+    if any(required) and (*(group or ()), 1, 1, 1)[:3] != required and not checked.accepted(call):
         return found(f"the kernel requires {shape(required)}", "Launch it with its reqd_work_group_size.")
     if not group or not all(group):
         return None
@@ -92,37 +95,37 @@ def _group(call: Call, device: Device, target: Target) -> Finding | None:
         return found(f"{device.name} allows sides of {shape(sides)}", "Stay within CL_DEVICE_MAX_WORK_ITEM_SIZES.")
     if 0 < limits.get("work_group_size", 0) < items:
         # rusticl reports 32 for every kernel and runs larger groups well.
-        severity: Severity = "warning" if target.accepted(call) else "error"
+        severity: Severity = "warning" if checked.accepted(call) else "error"
         return found(f"{device.name} allows {limits['work_group_size']:,} for this kernel", ask, severity)
     uniform = (version(device) or (2,)) < (2,) or not device.properties.get("non_uniform_work_group_support", True)
     uneven = any(total % side for total, side in zip(grid or (), group, strict=False))
-    if uneven and (target.refused(call) or (uniform and not target.accepted(call))):
+    if uneven and (checked.refused(call) or (uniform and not checked.accepted(call))):
         fix = "Round the global size up to whole groups, and let the extra work-items return."
         return found(f"that does not divide the global size of {shape(grid)}, as {device.name} needs", fix)
     return None
 
 
-def _kernel_limits(call: Call, target: Target) -> list[Mapping[str, Any]]:
-    """The target's, and the recording device's if that is another."""
-    elsewhere = target.device and call.device and not target.device.same_as(call.device)
-    own = [Target(None, call.trace).kernel_limits(call)] if elsewhere or not target.ran else []
-    return [target.kernel_limits(call), *own]
+def _kernel_limits(call: Call, checked: CheckedDevice) -> list[Mapping[str, Any]]:
+    """The checked's, and the recording device's if that is another."""
+    elsewhere = checked.device and call.device and not checked.device.same_as(call.device)
+    own = [CheckedDevice(None, call.trace).kernel_limits(call)] if elsewhere or not checked.ran else []
+    return [checked.kernel_limits(call), *own]
 
 
-def _local_memory(call: Call, device: Device, target: Target) -> Finding | None:
+def _local_memory(call: Call, device: Device, checked: CheckedDevice) -> Finding | None:
     limit = device.properties.get("local_mem_size")
     given = [each for each in call.arguments if each.kind == "local"]
     passed = sum(each.raw[1] for each in given)
-    counts = [each["local_mem_size"] for each in _kernel_limits(call, target) if "local_mem_size" in each]
+    counts = [each["local_mem_size"] for each in _kernel_limits(call, checked) if "local_mem_size" in each]
     declared = counts[0] if counts else 0
     if not limit or passed + declared <= limit:
         return None
     # Drivers count declared arrays in different ways, some twice over, so it takes two to prove it.
-    proved = passed + (min(counts) if len(counts) > 1 else 0) > limit or not target.accepted(call)
+    proved = passed + (min(counts) if len(counts) > 1 else 0) > limit or not checked.accepted(call)
     parts = [f"{each.raw[1]:,} for {each.name!r}" for each in given] + [f"{declared:,} in its source"] * bool(declared)
     return Finding(
         call,
-        "local-memory-limit",
+        Kind.LOCAL_MEMORY_LIMIT,
         "error" if proved else "warning",
         f"The kernel needs {exact_size(passed + declared)} of local memory: {', '.join(parts)}. "
         f"{device.name} has {exact_size(limit)}.",
@@ -131,7 +134,7 @@ def _local_memory(call: Call, device: Device, target: Target) -> Finding | None:
     )
 
 
-def _constant_memory(call: Call, device: Device, target: Target) -> Finding | None:
+def _constant_memory(call: Call, device: Device, checked: CheckedDevice) -> Finding | None:
     limit = device.properties.get("max_constant_buffer_size")
     for each in call.arguments:
         if (
@@ -143,8 +146,8 @@ def _constant_memory(call: Call, device: Device, target: Target) -> Finding | No
         ):
             return Finding(
                 call,
-                "over-allocation-limit",
-                "warning" if target.accepted(call) else "error",
+                Kind.OVER_ALLOCATION_LIMIT,
+                "warning" if checked.accepted(call) else "error",
                 f"{each.name!r} has {exact_size(each.memory.size)} of constant memory; "
                 f"{device.name} allows {exact_size(limit)}.",
                 f"Declare {each.name!r} as __global const.",

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from cltrace.analysis.races import is_raced
+from cltrace.analysis.usage import body, usage
 from cltrace.checks.evidence import typed
-from cltrace.checks.finding import Finding
-from cltrace.checks.source import body, usage
-from cltrace.checks.survey import Survey
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Argument, Call
 from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
@@ -62,14 +62,14 @@ def _suspects(trace: Trace) -> Iterator[tuple[Call, int]]:
             yield calls[position], slot
 
 
-def first_nans(survey: Survey) -> Iterator[Finding]:
-    for call, slot in _suspects(survey.trace):
+def first_nans(trace: Trace) -> Iterator[Finding]:
+    for call, slot in _suspects(trace):
         argument = call.arguments[slot] if slot < len(call.arguments) else None
         dtype = _floats(call, argument) if argument else None
         if argument is None or argument.memory is None or dtype is None or call.kernel is None:
             continue
-        before, after = (survey.trace.history.state(argument.memory, call.index, when) for when in ("before", "after"))
-        if not before.complete or call.index in survey.raced:
+        before, after = (trace.history.state(argument.memory, call.index, when) for when in ("before", "after"))
+        if not before.complete or is_raced(call):
             continue
         values, bits = typed(after.read(), dtype), f"u{dtype.itemsize}"
         # By bits, since what an output held before may look like NaN too.
@@ -81,7 +81,7 @@ def first_nans(survey: Survey) -> Iterator[Finding]:
         what = " and ".join(counted(int(count), noun) for count, noun in counts if count)
         yield Finding(
             call,
-            "first-nan",
+            Kind.FIRST_NAN,
             "note" if _ON_PURPOSE.search(body(call.kernel) or call.kernel.program.source or "") else "warning",
             f"All inputs are finite, but {argument.name!r} gets {what} among its {len(values):,} numbers, "
             f"the first at element {made.argmax():,}.",

@@ -4,234 +4,142 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice, takewhile
 
 import numpy as np
 
-from cltrace.checks.evidence import elements_of, named, reproducer, spread
-from cltrace.checks.finding import Finding
-from cltrace.checks.source import may_write
-from cltrace.checks.survey import Survey
+from cltrace.analysis.host_memory import changed_source, filled_by_reads, reads_in_flight
+from cltrace.analysis.races import is_raced, races
+from cltrace.analysis.states import elements_of
+from cltrace.analysis.touches import uses_before
+from cltrace.analysis.transfers import Mismatch, Route, delivered, mismatch, source_of, spanned
+from cltrace.analysis.usage import may_write
+from cltrace.checks.evidence import named, reproducer, spread
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
-from cltrace.model.history import Mask, State, When
-from cltrace.model.snapshots import Snapshot
 from cltrace.model.trace import Trace
-from cltrace.opencl.calls import Access
 from cltrace.opencl.geometry import Bytes
-from cltrace.opencl.roles import Role
 
-_NEARBY_READS = 64
 _NEARBY_USES = 64
 
 
-class _Side:
-    """The device memory at one end of a transfer."""
-
-    def __init__(self, call: Call, access: Access, when: When) -> None:
-        self.call, self.box, self.when = call, access.box, when
-        self.memory = call.trace.objects.memory(access.memory)
-        self.state = call.trace.history.state(self.memory, call.index, when, self.box.offset, self.box.span)
-
-    def holds(self, other: Snapshot | State) -> bool:
-        """By the hashes alone. False proves nothing."""
-        if isinstance(other, State):
-            return self.box.size == self.box.span and self.state.unchanged(other, 0, self.box.size)
-        return bool(self.state.whole and self.state.whole.same_bytes(other))
-
-    @cached_property
-    def data(self) -> Bytes:
-        return self.box.within(self.state.read()).ravel()
-
-    def defined(self) -> Mask:
-        history = self.call.trace.history
-        blank = history.never_written(self.memory, self.call.index, self.when, self.box.offset, self.box.span)
-        return self.box.within((self.state.known() & ~blank).view(np.uint8)).ravel().view(np.bool_)
-
-
-def _known(call: Call, role: Role) -> Snapshot | None:
-    return next((each for each in call.snapshots(role) if each.known), None)
-
-
-def transfers(survey: Survey) -> Iterator[Finding]:
-    trace = survey.trace
+def transfers(trace: Trace) -> Iterator[Finding]:
     for call in trace.calls.of("read", "write", "copy", "fill", "map", "unmap"):
         if not call.ok or call.execution_status or "skipped" in call.notes or not call.accesses:
             continue
-        sent, late = _known(call, Role.SENT), _known(call, Role.SENT_LATE)
-        if sent and late and sent.size == late.size and not sent.same_bytes(late):
-            yield from _refilled(call, sent.read(), late.read())
-        elif not call.overwrites and call.index not in survey.raced:
-            yield from filter(None, (_in_context(survey, call, each) for each in _delivered(call, sent)))
+        if sources := changed_source(call):
+            yield from _changed_upload(call, sources[0].read(), sources[1].read())
+        elif not call.overwrites and not is_raced(call) and (found := mismatch(call)):
+            writers = _writers_of_source(call)
+            if not writers & races(trace).calls:
+                yield from _explained(call, found, _stray_launch(call, min(writers)) if writers else None)
 
 
-def _in_context(survey: Survey, call: Call, finding: Finding) -> Finding | None:
-    """A transfer is held against earlier snapshots of its source, which are not always the last word on it."""
-    source = next((_Side(call, each, "before") for each in call.accesses if each.reads), None)
-    writers = {piece.snapshot.call for piece in source.state.pieces if piece.snapshot} if source else set()
-    if not source or not writers:
-        return finding
-    if writers & survey.raced:
+def _writers_of_source(call: Call) -> set[int]:
+    """The indices of the calls whose snapshots say what the transfer's source held."""
+    source = source_of(call)
+    pieces = spanned(call, source, "before").pieces if source else ()
+    return {piece.snapshot.call for piece in pieces if piece.snapshot}
+
+
+def _stray_launch(call: Call, since: int) -> Call | None:
+    """A launch on a sub-buffer, which could have changed the rest of the source with no snapshot to show it."""
+    source = source_of(call)
+    if source is None:
         return None
-    since = takewhile(lambda each: each.index > min(writers), survey.uses_before(source.memory, call))
-    for launch in islice(since, _NEARBY_USES):
-        views = [each.memory for each in launch.arguments if each.memory and each.memory.parent is source.memory.root]
-        if views and may_write(launch, source.memory.id) and finding.kind == "transfer-mismatch":
-            message = f"{finding.message} Or else {named(launch)} wrote outside its sub-buffer."
-            return replace(finding, severity="warning", message=message, related=(launch.index,))
-    return finding
+    memory = call.trace.objects.memory(source.memory)
+    for launch in islice(takewhile(lambda each: each.index > since, uses_before(memory, call)), _NEARBY_USES):
+        on_view = any(each.memory and each.memory.parent is memory.root for each in launch.arguments)
+        if on_view and may_write(launch, memory.id):
+            return launch
+    return None
 
 
-def _delivered(call: Call, sent: Snapshot | None) -> Iterator[Finding]:
-    source = next((_Side(call, each, "before") for each in call.accesses if each.reads), None)
-    target = next((_Side(call, each, "after") for each in call.accesses if each.writes), None)
-    received = _known(call, Role.RECEIVED)
-    if source and received and received.size == source.box.size and not source.holds(received):
-        got = received.read()
-        wrong = got != source.data
-        wrong = wrong & source.defined() if wrong.any() else wrong
-        if wrong.any() and call.blocks:
-            yield _mismatch(call, source, f"what the host got differs from {source.memory.name!r}", wrong, got)
-        elif wrong.any() and not _reads_in_flight(call):
-            yield from _spoilt_download(call, source, wrong, got)
-    if target is None or not _known(call, Role.AFTER) or not target.state.complete:
-        return
-    if sent and sent.size == target.box.size and not target.holds(sent):
-        wrong, origin = target.data != sent.read(), "what the host sent"
-        if wrong.any():
-            wrong &= ~_filled_by_reads(call, target.data)
-        if wrong.any() and not call.blocks and call.category != "unmap":
-            yield _unsure(call, target, wrong)
+def _explained(call: Call, found: Mismatch, stray: Call | None) -> Iterator[Finding]:
+    """While a transfer that does not block is running, the host may be the one that changes the bytes."""
+    by_driver = _driver_fault(call, found, stray)
+    if call.blocks or call.category == "unmap" or found.route in (Route.COPY, Route.FILL):
+        yield by_driver
+    elif found.route is Route.UPLOAD:
+        yield by_driver if found.untouched else _upload_race(call, found)
+    elif not reads_in_flight(call):
+        # The trace lacks what the destination held before, so only the look of the bytes tells host from driver.
+        by_host, got = _download_race(call, found), found.got
+        if (elements_of(found.wanted != 0, 4) & ~elements_of(got != found.wanted, 4)).any():  # some of it arrived
+            yield by_host
             return
-    elif source and source.box.size == target.box.size and not target.holds(source.state):
-        wrong, origin = target.data != source.data, f"its source, {source.memory.name!r},"
-        wrong = wrong & source.defined() if wrong.any() else wrong
-    elif call.args.get("pattern"):
-        pattern = np.frombuffer(call.args["pattern"], np.uint8)
-        wrong, origin = (
-            target.data != np.tile(pattern, target.box.size // len(pattern) + 1)[: target.box.size],
-            "the pattern",
-        )
+        one_value = len(got) >= 16 and np.array_equal(got[8:], got[:-8])
+        likely, other = (by_driver, by_host) if one_value else (by_host, by_driver)
+        yield replace(likely, severity="warning")
+        yield replace(other, severity="note", message=f"The other explanation: {other.message}")
+
+
+def _driver_fault(call: Call, found: Mismatch, stray: Call | None) -> Finding:
+    name, source = repr(found.memory.name), source_of(call)
+    if found.route is Route.DOWNLOAD:
+        what = f"what the host got differs from {name}"
+    elif source:
+        what = f"{name} differs from its source, {call.trace.objects.memory(source.memory).name!r},"
     else:
-        return
-    if wrong.any():
-        yield _mismatch(call, target, f"{target.memory.name!r} differs from {origin}", wrong, target.data)
-
-
-def _spoilt_download(call: Call, source: _Side, wrong: Mask, got: Bytes) -> Iterator[Finding]:
-    """The trace lacks what the destination held before, so only the look of the bytes tells host from driver."""
-    by_host = Finding(
-        call,
-        "host-memory-race",
-        "warning",
-        f"By the time the program knew that this transfer was over, its destination differed from "
-        f"{source.memory.name!r} in {spread(wrong)}.",
-        "Leave the array alone until the transfer's event is complete, or pass is_blocking=True.",
-        memory=source.memory.id,
-    )
-    if (elements_of(source.data != 0, 4) & ~elements_of(got != source.data, 4)).any():  # some of it arrived
-        yield by_host
-        return
-    by_driver = _mismatch(call, source, f"what the host got differs from {source.memory.name!r}", wrong, got)
-    untouched = len(got) >= 16 and np.array_equal(got[8:], got[:-8])  # still one value throughout
-    likely, other = (by_driver, by_host) if untouched else (by_host, by_driver)
-    yield replace(likely, severity="warning")
-    yield replace(other, severity="note", message=f"The other explanation: {other.message}")
-
-
-def _mismatch(call: Call, side: _Side, what: str, wrong: Mask, got: Bytes) -> Finding:
-    pattern = "" if got[wrong].any() else " They are all zero."
-    if side.when == "after":
-        before = call.trace.history.state(side.memory, call.index, "before", side.box.offset, side.box.span)
-        if before.complete and np.array_equal(before.read(), side.state.read()):
-            pattern = " Nothing was written at all."
+        what = f"{name} differs from {'the pattern' if found.route is Route.FILL else 'what the host sent'}"
+    sentences = [f"The call reported success, but {what} in {spread(found.wrong, found.offset)}."]
+    if found.untouched:
+        sentences.append("Nothing was written at all.")
+    elif not found.got[found.wrong].any():
+        sentences.append("They are all zero.")
+    if stray:
+        sentences.append(f"Or else {named(stray)} wrote outside its sub-buffer.")
     return Finding(
         call,
-        "transfer-mismatch",
-        "error",
-        f"The call reported success, but {what} in {spread(wrong, side.box.offset)}.{pattern}",
+        Kind.TRANSFER_MISMATCH,
+        "warning" if stray else "error",
+        " ".join(sentences),
         "Move the data another way, such as through a map, and send the driver's vendor the script from "
         f"{reproducer(call, 'replay' not in call.trace.header)}.",
-        memory=side.memory.id,
+        memory=found.memory.id,
+        related=(stray.index,) if stray else (),
     )
 
 
-def _unsure(call: Call, target: _Side, wrong: Mask) -> Finding:
-    """The host may have changed the source and put it back, so a write that does not block proves less."""
-    finding = _mismatch(call, target, f"{target.memory.name!r} differs from what the host sent", wrong, target.data)
-    if finding.message.endswith("at all."):
-        return finding
+def _download_race(call: Call, found: Mismatch) -> Finding:
     return Finding(
         call,
-        "host-memory-race",
+        Kind.HOST_MEMORY_RACE,
         "warning",
-        f"{target.memory.name!r} got other data than the source held at this call, in {spread(wrong)}. "
+        f"By the time the program knew that this transfer was over, its destination differed from "
+        f"{found.memory.name!r} in {spread(found.wrong)}.",
+        "Leave the array alone until the transfer's event is complete, or pass is_blocking=True.",
+        memory=found.memory.id,
+    )
+
+
+def _upload_race(call: Call, found: Mismatch) -> Finding:
+    """The host may have changed the source and put it back."""
+    return Finding(
+        call,
+        Kind.HOST_MEMORY_RACE,
+        "warning",
+        f"{found.memory.name!r} got other data than the source held at this call, in {spread(found.wrong)}. "
         "The host changed the source while the transfer ran, or else the driver is at fault.",
         "Wait for the transfer's event before changing its source, or pass is_blocking=True.",
-        memory=target.memory.id,
+        memory=found.memory.id,
     )
 
 
-def _refilled(call: Call, sent: Bytes, late: Bytes) -> Iterator[Finding]:
-    changed = (sent != late) & ~_filled_by_reads(call, late)
+def _changed_upload(call: Call, sent: Bytes, late: Bytes) -> Iterator[Finding]:
+    changed = (sent != late) & ~filled_by_reads(call, late)
     if not changed.any():
         return
-    target = _Side(call, call.accesses[-1], "after")
-    outcome = ""
-    if _known(call, Role.AFTER) and target.state.complete and target.box.size == len(sent):
-        wrong = np.count_nonzero(target.data != sent)
-        outcome = f" {wrong:,} bytes arrived wrong." if wrong else " This time the driver had already copied it."
+    memory, arrived, result = call.trace.objects.memory(call.accesses[-1].memory), delivered(call), ""
+    if arrived and arrived.size == len(sent):
+        wrong = np.count_nonzero(arrived.read() != sent)
+        result = f" {wrong:,} bytes arrived wrong." if wrong else " This time the driver had already copied it."
     yield Finding(
         call,
-        "host-memory-race",
+        Kind.HOST_MEMORY_RACE,
         "error",
-        f"The host changed the source of this non-blocking write to {target.memory.name!r} before it knew that the "
-        f"write was over: {spread(changed)}.{outcome}",
+        f"The host changed the source of this non-blocking write to {memory.name!r} before it knew that the "
+        f"write was over: {spread(changed)}.{result}",
         "Wait for the write's event before changing the array, use one array for each write, or pass is_blocking=True.",
-        memory=target.memory.id,
+        memory=memory.id,
     )
-
-
-def _reads_in_flight(call: Call) -> list[Snapshot]:
-    """What other commands may have put in its host memory before the host knew that it was over."""
-    trace: Trace = call.trace
-    over, table = trace.order.known_over, trace.snapshots
-    end = trace.calls.indices.item(min(over.item(call.position), len(trace.calls)) - 1)
-    rows = np.flatnonzero(table.role[: table.index.searchsorted(end, "right")] == Role.RECEIVED)
-    positions = trace.calls.positions(table.index[rows])
-    rows = rows[(over[positions] > call.position) & (positions != call.position) & (table.count[rows] > 0)]
-    nearby = (table[row] for row in rows[-_NEARBY_READS:].tolist())
-    return [each for each in nearby if _may_share_host_memory(call, each.call)]
-
-
-def sends_what_a_read_brings(call: Call) -> bool:
-    """Whether an earlier read was still filling this write's source, so that the trace lacks the bytes it sent."""
-    if call.category != "write" or "host_range" not in call.notes:
-        return False
-    sent, late = _known(call, Role.SENT), _known(call, Role.SENT_LATE)
-    if not sent or not late or sent.same_bytes(late):
-        return False
-    readers = (call.trace.call(each.call) for each in _reads_in_flight(call) if each.call < call.index)
-    return any(reader.category == "read" and call.trace.order.ordered(reader, call) for reader in readers)
-
-
-def _may_share_host_memory(call: Call, other: int) -> bool:
-    ours, theirs = (call.trace.notes.get(index, {}).get("host_range") for index in (call.index, other))
-    return not ours or not theirs or bool(ours[0] < sum(theirs) and theirs[0] < sum(ours))
-
-
-def _filled_by_reads(call: Call, host: Bytes) -> Mask:
-    """The bytes of a write's source that a read put there, as when one array takes the input and the result."""
-    explained, text = np.zeros(len(host), np.bool_), host.tobytes()
-    for snapshot in _reads_in_flight(call):
-        reader = call.trace.find(snapshot.call)
-        if reader is None or reader.category == "map" or not call.trace.order.ordered(reader, call):
-            continue
-        received = snapshot.read().tobytes()
-        if text in received:
-            explained[:] = True
-        at = text.find(received)
-        while at >= 0:
-            explained[at : at + len(received)] = True
-            at = text.find(received, at + len(received))
-    return explained

@@ -7,11 +7,11 @@ from itertools import islice
 
 import numpy as np
 
+from cltrace.analysis.races import is_raced
+from cltrace.analysis.touches import touches, uses_after
+from cltrace.analysis.usage import may_write
 from cltrace.checks.evidence import exact_size
-from cltrace.checks.finding import Finding
-from cltrace.checks.hazards import touches
-from cltrace.checks.source import may_write
-from cltrace.checks.survey import Survey
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.objects import Memory
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import FROM_HOST, MAP_WRITES, Mem
@@ -28,14 +28,13 @@ def starts_blank(trace: Trace, memory: Memory) -> bool:
     )
 
 
-def unwritten(survey: Survey) -> Iterator[Finding]:
-    trace = survey.trace
+def unwritten(trace: Trace) -> Iterator[Finding]:
     outside = np.unique(trace.snapshots.placed[0][[each.row for each in trace.history.outside_writes]]).tolist()
     for memory in trace.buffers:
         if memory.id in outside or memory.created is None or not starts_blank(trace, memory):
             continue
-        for call in islice(survey.uses_after(memory, trace.call(memory.created)), _NEARBY):
-            if call.index in survey.raced or call.args.get("map_flags", 0) & MAP_WRITES:
+        for call in islice(uses_after(memory, trace.call(memory.created)), _NEARBY):
+            if is_raced(call) or call.args.get("map_flags", 0) & MAP_WRITES:
                 break
             for touch in touches(call):
                 used = touch.usage
@@ -46,7 +45,7 @@ def unwritten(survey: Survey) -> Iterator[Finding]:
                 if reads and touch.memory.root is memory:
                     yield Finding(
                         call,
-                        "uninitialised-read",
+                        Kind.UNINITIALISED_READ,
                         "warning",
                         f"This reads {touch.memory.name!r}, and nothing has written any of its "
                         f"{exact_size(touch.memory.size)} since call {memory.created} made it.",

@@ -12,7 +12,6 @@ from cltrace.checks import Progress, apply_rules
 from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.finding import Finding, ranked
 from cltrace.checks.report import blind_spots, exit_status, report
-from cltrace.checks.survey import Survey
 from cltrace.compare import Comparison
 from cltrace.model.call import Call
 from cltrace.model.device import Device
@@ -119,9 +118,8 @@ def diagnose(
     target = next((each for each in devices if each.same_as(wanted) and each.position == wanted.position), wanted)
     home = next((each for each in (target, *devices) if trace.devices and each.same_as(trace.devices[0])), None)
     simulator = next((each for each in (target, *devices) if each.platform == "Oclgrind"), None)
-    survey = Survey(trace)
-    findings, not_reached = apply_rules(survey, progress), blind_spots(trace)
-    bench = Bench(survey, target, home, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel)
+    findings, not_reached = apply_rules(trace, progress), blind_spots(trace)
+    bench = Bench(trace, target, home, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel)
     alarm = _Alarm(time.monotonic() + budget * _REPLAY_SHARE, cancel)
     try:
         bench.comparison = replay(
@@ -137,7 +135,7 @@ def diagnose(
         if cancel and cancel.is_set():
             raise
         not_reached.append("the end of the replay; raise --budget")
-    bench.findings = [*findings, *verdicts.on_target(survey, target, bench.comparison, findings)]
+    bench.findings = [*findings, *verdicts.on_target(trace, target, bench.comparison, findings)]
     if home is None and trace.devices:
         not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
     with bench.cleanup:

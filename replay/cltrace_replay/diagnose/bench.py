@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cltrace.checks.finding import Finding
-from cltrace.checks.survey import Survey
+from cltrace.analysis.launches import launch_groups
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare import Comparison
 from cltrace.compare import Outcome as Verdict
 from cltrace.model.call import Call
@@ -41,7 +41,7 @@ class Witness(NamedTuple):
 
 @dataclass
 class Bench:
-    survey: Survey
+    trace: Trace
     target: Device
     home: Device | None  # the recording device
     simulator: Device | None
@@ -56,10 +56,6 @@ class Bench:
     examined: dict[Call, Simulation | None] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
     _labs: dict[int, Lab] = field(default_factory=dict)
-
-    @property
-    def trace(self) -> Trace:
-        return self.survey.trace
 
     @property
     def left(self) -> float:
@@ -135,7 +131,7 @@ class Bench:
 
     @cached_property
     def suspects(self) -> list[Call]:
-        accused = (each.call for each in self.findings if each.call and each.kind in ("crash", "first-nan"))
+        accused = (each.call for each in self.findings if each.call and each.kind in (Kind.CRASH, Kind.FIRST_NAN))
         unsteady: dict[str, Call] = {}
         if self.comparison:
             calls = self.trace.calls
@@ -159,7 +155,7 @@ class Bench:
 
     def _by_interest(self) -> Iterator[Call]:
         """Faults at the edges show in a loop's first or last round."""
-        calls, alike = self.trace.calls, self.survey.launches
+        calls, alike = self.trace.calls, launch_groups(self.trace)
         launches = np.flatnonzero(calls.mask("launch"))
         ends = (np.unique(calls.kernel[order], return_index=True)[1] for order in (launches, launches[::-1]))
         yield from (calls[at] for at in np.sort(launches[next(ends)]).tolist())

@@ -9,8 +9,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from cltrace.analysis.usage import Usage, body, usage
 from cltrace.checks.finding import KernelLine
-from cltrace.checks.source import Usage, body, usage
 from cltrace.model.call import Argument, Call
 from cltrace_replay.diagnose.outputs import Outputs
 from cltrace_replay.edits import Edits

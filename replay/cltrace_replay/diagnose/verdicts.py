@@ -7,22 +7,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from cltrace.analysis.races import is_raced
 from cltrace.checks import fit
+from cltrace.checks.checked_device import CheckedDevice
 from cltrace.checks.evidence import reproducer
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.checks.rules.failures import failure
 from cltrace.checks.rules.transfers import transfers
-from cltrace.checks.survey import Survey
-from cltrace.checks.target import Target
 from cltrace.compare import Comparison, Divergence, Outcome
 from cltrace.model.call import Call
 from cltrace.model.device import Device
+from cltrace.model.trace import Trace
 from cltrace_replay.diagnose.bench import Bench
 from cltrace_replay.diagnose.experiments.repeat import ORDER_FIX
 from cltrace_replay.diagnose.outputs import apart, recorded
 
-_SYMPTOMS = ("ignored-error", "failed-call", "crash", "first-nan", "nondeterministic", "rounding")
-_UNDEFINED = ("missing-dependency", "aliased-arguments", "out-of-bounds", "data-race", "uninitialised-read")
+_SYMPTOMS = (Kind.IGNORED_ERROR, Kind.FAILED_CALL, Kind.CRASH, Kind.FIRST_NAN, Kind.NONDETERMINISTIC, Kind.ROUNDING)
+_UNDEFINED = (
+    Kind.MISSING_DEPENDENCY,
+    Kind.ALIASED_ARGUMENTS,
+    Kind.OUT_OF_BOUNDS,
+    Kind.DATA_RACE,
+    Kind.UNINITIALISED_READ,
+)
 _FIRST_FEW = 64
 
 
@@ -30,14 +37,14 @@ def _wherever(finding: Finding) -> Finding:
     return replace(finding, device=None, message=finding.message.replace(finding.device or "", ""))
 
 
-def on_target(survey: Survey, device: Device, comparison: Comparison | None, known: list[Finding]) -> Iterator[Finding]:
+def on_target(trace: Trace, device: Device, comparison: Comparison | None, known: list[Finding]) -> Iterator[Finding]:
     """The rules again, for the device that the replay ran on, less what is `known` of the recording's."""
     at_home = set(map(_wherever, known))
-    there = fit(survey, Target(device, comparison.b if comparison else None))
+    there = fit(trace, CheckedDevice(device, comparison.b if comparison else None))
     yield from (each for each in there if _wherever(each) not in at_home)
-    for finding in transfers(Survey(comparison.b)) if comparison else ():
-        call = survey.trace.find(finding.call.index) if finding.call else None
-        if call and finding.kind == "transfer-mismatch":
+    for finding in transfers(comparison.b) if comparison else ():
+        call = trace.find(finding.call.index) if finding.call else None
+        if call and finding.kind == Kind.TRANSFER_MISMATCH:
             yield replace(finding, call=call, message=f"In the replay on {device.name}: {finding.message}")
 
 
@@ -49,7 +56,7 @@ def settle(bench: Bench) -> list[Finding]:
         for divergence in comparison.divergences:
             _account_for(bench, divergence, findings)
     undefined = {_kernel(each.call) for each in findings if each.kind in _UNDEFINED and each.severity == "error"}
-    effects = "optimisation-dependent", "nondeterministic", "rounding"
+    effects = Kind.OPTIMISATION_DEPENDENT, Kind.NONDETERMINISTIC, Kind.ROUNDING
     findings = [
         each
         for each in findings
@@ -61,7 +68,7 @@ def settle(bench: Bench) -> list[Finding]:
 
 def _is_unset_local(finding: Finding) -> bool:
     """A read that overtakes its write looks like that too."""
-    return (finding.kind, finding.severity, finding.memory) == ("uninitialised-read", "warning", None)
+    return (finding.kind, finding.severity, finding.memory) == (Kind.UNINITIALISED_READ, "warning", None)
 
 
 def _kernel(call: Call | None) -> object:
@@ -71,13 +78,13 @@ def _kernel(call: Call | None) -> object:
 def _unsteady(bench: Bench, comparison: Comparison, position: int) -> Finding | None:
     call = bench.trace.calls[position]
     remark = comparison.remark(call) or ""
-    known = any(each.kind == "nondeterministic" and _kernel(each.call) == _kernel(call) for each in bench.findings)
-    if known or call.category != "launch" or call.index in bench.survey.raced or not remark.startswith("it "):
+    known = any(each.kind == Kind.NONDETERMINISTIC and _kernel(each.call) == _kernel(call) for each in bench.findings)
+    if known or call.category != "launch" or is_raced(call) or not remark.startswith("it "):
         return None
     ours, theirs = recorded(bench.trace, call), recorded(comparison.b, call)
     varied = apart(call, ours, theirs) if ours and theirs else None
     message = f"The replay differs in {varied or 'its result'}, which may be no fault: {remark}."
-    return Finding(call, "nondeterministic", "note", message, ORDER_FIX, varied.argument.name if varied else None)
+    return Finding(call, Kind.NONDETERMINISTIC, "note", message, ORDER_FIX, varied.argument.name if varied else None)
 
 
 def _explains(finding: Finding, divergence: Divergence) -> bool:
@@ -86,8 +93,8 @@ def _explains(finding: Finding, divergence: Divergence) -> bool:
         return False
     if finding.kind in _SYMPTOMS:
         if divergence.reason == "data":
-            return finding.kind == "rounding" and "contraction off" in finding.message and finding.call == call
-        return finding.call == call and bool(call.status or finding.kind == "crash")
+            return finding.kind == Kind.ROUNDING and "contraction off" in finding.message and finding.call == call
+        return finding.call == call and bool(call.status or finding.kind == Kind.CRASH)
     if finding.call == call or call.index in finding.related:
         return True
     spoilt = call.trace.objects.memory(finding.memory).root if finding.memory and finding.severity == "error" else None
@@ -99,13 +106,13 @@ def _explains(finding: Finding, divergence: Divergence) -> bool:
 
 def _account_for(bench: Bench, divergence: Divergence, findings: list[Finding]) -> None:
     """A suspicion that the replay bears out is proved."""
-    causes = [each for each in findings if each.kind != "divergence" and _explains(each, divergence)]
+    causes = [each for each in findings if each.kind != Kind.DIVERGENCE and _explains(each, divergence)]
     if not causes:
         findings.append(_unexplained(bench, divergence))
         return
     cause = min(causes, key=lambda each: each.rank)
     # Devices differ in what such a map starts with, also where the host goes on to clear it.
-    telling = cause.kind not in (*_SYMPTOMS, "invalidated-map-read") and divergence.reason != "status"
+    telling = cause.kind not in (*_SYMPTOMS, Kind.INVALIDATED_MAP_READ) and divergence.reason != "status"
     if cause.severity != "error" and telling:
         message = f"{cause.message} The replay diverges at {divergence.where}: {divergence.message}."
         findings[findings.index(cause)] = replace(cause, severity="error", message=message)
@@ -116,11 +123,11 @@ def _unexplained(bench: Bench, divergence: Divergence) -> Finding:
     export = f"For a reproducer: {reproducer(call, False)}."
     if divergence.reason == "status" and divergence.other.status:
         fix = "Compare the two devices' limits with cltrace info and cltrace devices."
-        return Finding(call, "failed-call", "error", f"On {name}, {failure(divergence.other)}.", fix, device=name)
+        return Finding(call, Kind.FAILED_CALL, "error", f"On {name}, {failure(divergence.other)}.", fix, device=name)
     told = [f"In the replay on {name}: {divergence.message}.", *divergence.notes, *bench.evidence.get(call.index, ())]
     return Finding(
         call,
-        "crash" if divergence.reason in ("crash", "timeout") else "divergence",
+        Kind.CRASH if divergence.reason in ("crash", "timeout") else Kind.DIVERGENCE,
         "warning" if divergence.reason == "timeout" else "error",
         " ".join(dict.fromkeys(told)),
         "Raise --timeout if the device is only slow."

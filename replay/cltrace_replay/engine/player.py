@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from cltrace.analysis.host_memory import source_still_filling
 from cltrace.capture import facts, messages
 from cltrace.capture.engine import Capture
 from cltrace.capture.native import DriverError, Event
 from cltrace.capture.objects import Command, Memory
 from cltrace.capture.queues import TrackedQueue
 from cltrace.capture.spool import Spool
-from cltrace.checks.rules.transfers import sends_what_a_read_brings
 from cltrace.model.call import Call
 from cltrace.model.objects import Build
 from cltrace.model.trace import Trace
@@ -145,7 +145,7 @@ class Player:
                 raise Unreplayable("this kernel crashed or hung twice here")
         if call.category == "uncovered":
             raise Unreplayable(f"{call.name} is not covered")
-        if sends_what_a_read_brings(call):
+        if source_still_filling(call):
             raise Unreplayable("an earlier read was still filling its source")
         if self._trace.calls.status.item(call.position):
             if "refused" in call.notes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cltrace.checks.evidence import exact_size
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.bench import Bench
@@ -48,7 +48,7 @@ def guard(bench: Bench, call: Call) -> None:
                 f"The kernel reads outside {name!r}, which has {exact_size(memory.size)}: on {device.name}, "
                 f"changing the bytes around it changes {changed}."
             )
-            bench.findings.append(Finding(call, "out-of-bounds", "error", message, BOUND_IT, name, memory.id))
+            bench.findings.append(Finding(call, Kind.OUT_OF_BOUNDS, "error", message, BOUND_IT, name, memory.id))
 
 
 def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[Outcome, Outcome]) -> Finding | None:
@@ -62,4 +62,4 @@ def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[Outcome,
         f"On {device.name}, the kernel changes {np.count_nonzero(hit):,} bytes outside {name!r}, which has "
         f"{exact_size(memory.size)}; the first is at offset {offset:,}."
     )
-    return Finding(call, "out-of-bounds", "error", message, BOUND_IT, name, memory.id)
+    return Finding(call, Kind.OUT_OF_BOUNDS, "error", message, BOUND_IT, name, memory.id)

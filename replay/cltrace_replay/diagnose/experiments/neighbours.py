@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from cltrace.analysis.races import is_raced
 from cltrace.checks.evidence import named
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.describe import describe_argument
@@ -63,7 +64,7 @@ def _swaps(call: Call, other: Call) -> list[dict[int, Any]]:
 
 def _try(bench: Bench, call: Call, others: list[Call], witness: Witness) -> bool:
     seen, before = recorded(witness.trace, call), recorded(witness.trace, call, "before")
-    if not seen or not before or call.index in bench.survey.raced:
+    if not seen or not before or is_raced(call):
         return False
     device: Device = witness.device or bench.devices[0]
     own = bench.run(Trial(call.index, witness.trace), device)
@@ -86,7 +87,7 @@ def _try(bench: Bench, call: Call, others: list[Call], witness: Witness) -> bool
                 bench.findings.append(
                     Finding(
                         call,
-                        "late-arguments",
+                        Kind.LATE_ARGUMENTS,
                         "warning" if idle else "error",  # a launch that was dropped would look the same
                         f"In the {'recording' if witness.trace is bench.trace else 'replay'}, this launch gave the "
                         f"result for the arguments of {named(other)}: {call.arguments[slot].name!r} = "

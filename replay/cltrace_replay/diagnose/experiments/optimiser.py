@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cltrace.checks.evidence import elements_of, reproducer
-from cltrace.checks.finding import Finding
+from cltrace.analysis.states import elements_of
+from cltrace.checks.evidence import reproducer
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
@@ -68,7 +69,7 @@ def _try(bench: Bench, call: Call, device: Device) -> None:
     bench.findings.append(
         Finding(
             call,
-            "optimisation-dependent",
+            Kind.OPTIMISATION_DEPENDENT,
             "error" if backing and clean and not atomics else "warning",
             " ".join(sentences),
             "Build with -cl-opt-disable for now. Unless the kernel has undefined behaviour, such as signed overflow "

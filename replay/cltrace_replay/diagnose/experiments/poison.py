@@ -13,9 +13,11 @@ from itertools import groupby
 
 import numpy as np
 
-from cltrace.checks.evidence import changed_by, elements_of, named, share
-from cltrace.checks.finding import Finding, Severity
-from cltrace.checks.hazards import Touch, touches
+from cltrace.analysis.races import is_raced
+from cltrace.analysis.states import changed_by, elements_of
+from cltrace.analysis.touches import Touch, touches
+from cltrace.checks.evidence import named, share
+from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.checks.rules.unwritten import CLEAR_IT, starts_blank
 from cltrace.compare.elements import fields_of
 from cltrace.compare.races import uses_atomics
@@ -104,7 +106,7 @@ class _Tracker:
             self._shadow_for(target.memory.root).copy_from(shadow, source.box, target.box)
         elif target and target.memory.root.id in self._shadows:
             self._shadows[target.memory.root.id].marks_in(target.box)[...] = DEFINED
-        elif source and shadow and not target and not call.overwrites and call.index not in self._bench.survey.raced:
+        elif source and shadow and not target and not call.overwrites and not is_raced(call):
             self._fetched(source, shadow)
 
     def _fetched(self, touch: Touch, shadow: Shadow) -> None:
@@ -117,7 +119,7 @@ class _Tracker:
         unit = dtype_of(call, touch.memory).itemsize
         unwritten = ~elements_of(marks != UNWRITTEN, unit)
         if unwritten.any() and not call.args.get("map_flags", 0) & MAP_WRITES:
-            self._bench.withdraw("uninitialised-read", call)
+            self._bench.withdraw(Kind.UNINITIALISED_READ, call)
             message = (
                 f"Nothing wrote {np.count_nonzero(unwritten):,} of the {len(unwritten):,} elements that the host "
                 f"fetches from {touch.memory.name!r}, the first being element {unwritten.argmax():,}."
@@ -126,13 +128,15 @@ class _Tracker:
                 "Fetch only what was written. If that should be all, check the launch's size and the kernel's branches."
             )
             self._bench.findings.append(
-                Finding(call, "uninitialised-read", "warning", message, fix, memory=touch.memory.id)
+                Finding(call, Kind.UNINITIALISED_READ, "warning", message, fix, memory=touch.memory.id)
             )
 
     def _report(self, origin: Origin, severity: Severity, ending: str = "") -> None:
         call, argument, evidence = origin
-        self._bench.withdraw("uninitialised-read", call)
-        finding = Finding(call, "uninitialised-read", severity, f"{evidence} {ending}".strip(), CLEAR_IT, argument.name)
+        self._bench.withdraw(Kind.UNINITIALISED_READ, call)
+        finding = Finding(
+            call, Kind.UNINITIALISED_READ, severity, f"{evidence} {ending}".strip(), CLEAR_IT, argument.name
+        )
         self._bench.findings.append(replace(finding, memory=memory_at(call, argument.slot).id))
 
     def _met(self, call: Call) -> list[Touch]:
@@ -165,7 +169,7 @@ class _Tracker:
         self._idle[key] += not any(counts[DERIVED] for counts in census)
         history = self._trace.history
         before = {touch.memory.root: history.state(touch.memory.root, call.index, "before") for touch in touches(call)}
-        if self._idle[key] > _IDLE_ROUNDS or call.index in self._bench.survey.raced:
+        if self._idle[key] > _IDLE_ROUNDS or is_raced(call):
             self._trust(met)
             return
         starts = [
@@ -184,7 +188,7 @@ class _Tracker:
             if (fresh := self._update(call, root, inputs, outputs)).any():
                 derived[root] = fresh
         if not derived:
-            self._bench.withdraw("uninitialised-read", call)
+            self._bench.withdraw(Kind.UNINITIALISED_READ, call)
             return
         for root in self._unsteady(call, device, starts[0], results) & derived.keys():
             self._shadows[root.id].marks[derived.pop(root)] = DEFINED

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cltrace.checks.hazards import Hazard, Touch
+from cltrace.analysis.races import Hazard, races
+from cltrace.analysis.touches import Touch
+from cltrace.checks.finding import Kind
 from cltrace.checks.rules.dependencies import describe
 from cltrace.compare import judge
 from cltrace.compare.races import uses_atomics
@@ -24,11 +26,11 @@ class _Effect(NamedTuple):
 
 
 def reorder(bench: Bench) -> Iterator[Call]:
-    for hazard, times in bench.survey.hazards:
+    for hazard, times in races(bench.trace).samples:
         first, second = hazard.first.call, hazard.second.call
         proved = any(
             (each.kind, each.severity, each.call, each.related)
-            == ("missing-dependency", "error", second, (first.index,))
+            == (Kind.MISSING_DEPENDENCY, "error", second, (first.index,))
             for each in bench.findings
         )
         if not proved:
@@ -43,7 +45,7 @@ def reorder(bench: Bench) -> Iterator[Call]:
                         touch.box.within(start[touch.box.offset :])[...] = 0
                 evidence = "" if _reorder(bench, hazard, start) == "" else None
             if evidence is not None:
-                bench.withdraw("missing-dependency", second, first)
+                bench.withdraw(Kind.MISSING_DEPENDENCY, second, first)
             if evidence:
                 bench.findings.append(describe(hazard, "error", evidence, times))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
@@ -35,7 +35,7 @@ def _repeat(bench: Bench, call: Call, device: Device) -> None:
             bench.findings.append(
                 Finding(
                     call,
-                    "nondeterministic",
+                    Kind.NONDETERMINISTIC,
                     "warning" if beyond and not atomics else "note",
                     f"Two runs from the same inputs on {device.name} differ{'' if beyond else ' by rounding'} in "
                     f"{varied}. The kernel uses {'atomics' if atomics else 'no atomics that would explain it'}.",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare import Comparison, Outcome
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.bench import PER_KERNEL, Bench
@@ -71,7 +71,7 @@ def _own_rounding(bench: Bench, comparison: Comparison, call: Call, times: int) 
     bench.findings.append(
         Finding(
             call,
-            "rounding",
+            Kind.ROUNDING,
             "warning" if drifts else "note",
             message,
             fix,
@@ -101,7 +101,7 @@ def _magnified(bench: Bench, call: Call) -> None:
     bench.findings.append(
         Finding(
             call,
-            "rounding",
+            Kind.ROUNDING,
             "warning",
             f"On {bench.target.name}, {wrong} differ past tolerance, and none with contraction off. One compiler "
             "fuses a * b + c, and the kernel magnifies the last bit.",

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from cltrace.checks.finding import Severity
+from cltrace.analysis.launches import launch_groups
+from cltrace.checks.finding import Kind, Severity
 from cltrace.checks.rules.aliases import aliased_pairs, describe
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.bench import PER_KERNEL, Bench
@@ -16,7 +17,7 @@ from cltrace_replay.lab import Trial
 
 def separate(bench: Bench) -> Iterator[Call]:
     tried: Counter[object] = Counter()
-    for call in dict.fromkeys([*bench.suspects, *(each.first for each in bench.survey.launches)]):
+    for call in dict.fromkeys([*bench.suspects, *(each.first for each in launch_groups(bench.trace))]):
         if not call.status and any(aliased_pairs(call)):
             tried[call.kernel and call.kernel.name, call.site] += 1
             if tried[call.kernel and call.kernel.name, call.site] <= PER_KERNEL:
@@ -53,7 +54,7 @@ def _separate(bench: Bench, call: Call) -> None:
         races = [each for each in together.races if each.places not in known and each not in unfenced]
     if not changed and not simulated:
         return
-    times = bench.withdraw("aliased-arguments", call)
+    times = bench.withdraw(Kind.ALIASED_ARGUMENTS, call)
     if not changed and not races:
         return
     pairs = list(aliased_pairs(call))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cltrace.checks.evidence import exact_size
-from cltrace.checks.finding import Finding, Severity, ranked
+from cltrace.checks.finding import Finding, Kind, Severity, ranked
 from cltrace.checks.rules.aliases import aliased_pairs
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.bench import Bench
@@ -121,7 +121,7 @@ def _finding(call: Call, report: Report, unfenced: Mapping[Report, bool]) -> Fin
     where = f", at line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))} of the kernel's source" * bool(lines)
     severity: Severity = "error"
     if report in unfenced:
-        kind, severity, flag = "data-race", "warning", f"CLK_{report.space.upper()}_MEM_FENCE"
+        kind, severity, flag = Kind.DATA_RACE, "warning", f"CLK_{report.space.upper()}_MEM_FENCE"
         barrier = "The barrier between them" if unfenced[report] else "If there is a barrier between them, it"
         message = (
             f"On Oclgrind, {race_words(call, report)}{where}. {barrier} does not fence {report.space} memory, "
@@ -129,7 +129,7 @@ def _finding(call: Call, report: Report, unfenced: Mapping[Report, bool]) -> Fin
         )
         fix = f"Add {flag} to the barrier's flags."
     elif report.is_race:
-        kind, message = "data-race", f"On Oclgrind, {race_words(call, report)} in no fixed order{where}."
+        kind, message = Kind.DATA_RACE, f"On Oclgrind, {race_words(call, report)} in no fixed order{where}."
         if report.what == "Read-write" and report.atomic in ("min", "max"):
             severity = "warning"
             message += f" That is harmless if the read only decides whether atomic_{report.atomic} is worth calling."
@@ -140,14 +140,14 @@ def _finding(call: Call, report: Report, unfenced: Mapping[Report, bool]) -> Fin
             "barrier(CLK_GLOBAL_MEM_FENCE) will do; between groups, only a second launch."
         )
     elif report.what.startswith("Work-group divergence"):
-        kind, name = "data-race", None
+        kind, name = Kind.DATA_RACE, None
         message = f"On Oclgrind, only some work-items of a group reach the barrier or group copy{where}."
         fix = "Move it out of the branch or loop, or remove the early return before it."
     elif report.what in ("read", "write"):
         size = memory.size if memory else argument.raw[1] if argument else None
         array = _array(name, report)
         who = f"work-item {_item(call, report.items[0])}" if report.items else "a work-group"
-        kind, fix = "out-of-bounds", BOUND_IT
+        kind, fix = Kind.OUT_OF_BOUNDS, BOUND_IT
         message = (
             f"On Oclgrind, {who} {report.what}s {report.size} bytes at offset {report.offset:,} of {array}"
             f"{f', which has {exact_size(size)}' if size else ''}{where}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cltrace.checks.finding import Finding
+from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.objects import Kernel
@@ -39,4 +39,4 @@ def _try(bench: Bench, call: Call, kernel: Kernel, clean: Trial, poisoned: Trial
         f"The kernel reads local memory that it has not set: on {device.name}, other values there change {changed}."
     )
     fix = "Set each element that is read, then wait at a barrier. Local memory starts with another group's leftovers."
-    bench.findings.append(Finding(call, "uninitialised-read", "warning", message, fix, changed.argument.name))
+    bench.findings.append(Finding(call, Kind.UNINITIALISED_READ, "warning", message, fix, changed.argument.name))

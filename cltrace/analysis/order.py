@@ -21,12 +21,14 @@ if TYPE_CHECKING:
     from cltrace.model.call import Call
     from cltrace.model.trace import Trace
 
-# A clock says, for each lane, up to which position its commands are over. A queue's id is a lane, and so is each
-# chain of dependent commands in an out-of-order queue, under the complement of its first position.
+# A clock says, for each sequence of commands, up to which position they are over. Each queue has a sequence under its
+# id, and each chain of dependent commands in an out-of-order queue has one under the complement of its first position.
+# Clocks stay small: they leave out what the host knows to be over, and an in-order queue that starts where another
+# ends carries on that queue's sequence.
 Clock = dict[int, int]
-_HELD = 0  # not a lane: the position at which the host let the command go by setting a user event
-_FOREIGN = 1 << 40  # a lane of all commands: native code's events may stand for any of them
-_MAX_LANES = 64  # past this, old chains merge into their queue's lane, which can only hide a race
+_HELD = 0  # not a sequence: the position at which the host let the command go by setting a user event
+_FOREIGN = 1 << 40  # a sequence of all commands: native code's events may stand for any of them
+_MAX_CHAINS = 64  # past this, old chains merge into their queue's sequence, which can only hide a race
 _MARKER, _BARRIER = "clEnqueueMarkerWithWaitList", "clEnqueueBarrierWithWaitList"
 
 
@@ -73,7 +75,8 @@ class Order:
         queue = walk.queues[first]
         if queue == walk.queues[second] and queue not in walk.out_of_order and self.commands[second]:
             return first < second
-        return any(first <= clock.get(lane, -1) for lane in (queue, walk.chains.get(first, queue), _FOREIGN))
+        sequences = queue, walk.sequence_of(first), _FOREIGN
+        return any(first <= clock.get(sequence, -1) for sequence in sequences)
 
     def _held(self, position: int) -> int:
         return -1 if self.serial else self._walk.clocks.get(position, {}).get(_HELD, -1)
@@ -96,7 +99,13 @@ class _Walk:
         self.queues: list[int] = calls.queue.tolist()
         self.out_of_order = {queue.id for queue in trace.queues if queue.out_of_order}
         self.clocks: dict[int, Clock] = {}
-        self.chains: dict[int, int] = {}
+        self._chains: dict[int, int] = {}  # by position
+        self._continued: dict[int, int] = {}  # by queue: the earlier queue whose sequence it carries on
+        self._latest: dict[int, int] = {}  # each queue's last command so far
+        self._learned_at: dict[int, int] = {}  # when the host last learned of each sequence
+        # Each in-order queue's last command of all, until another queue carries on from it.
+        lasts = dict(zip(calls.queue[commands].tolist(), np.flatnonzero(commands).tolist(), strict=True))
+        self._ends = {position for queue, position in lasts.items() if queue not in self.out_of_order}
         self.known = [self._never] * len(calls)
         self._tails: dict[int, int] = {}  # each chain's last command
         self._floors: defaultdict[int, Clock] = defaultdict(dict)  # what each queue's next command inherits
@@ -116,13 +125,22 @@ class _Walk:
                 if blocks and calls.returned[position]:
                     self._learn(position, self._after(position))
             elif self.queues[position]:
-                queue = self.queues[position]
-                for each in tuple(self._pending[queue]) if queue in self.out_of_order else ():
-                    self._learn(position, self.clocks[each])
-                self._learn(position, {**self._floors[queue], queue: position})
+                self._finish(position, self.queues[position])
             else:
                 for clock in self._awaited(position, events):
                     self._learn(position, clock)
+
+    def sequence_of(self, position: int) -> int:
+        queue = self.queues[position]
+        return self._chains.get(position, self._continued.get(queue, queue))
+
+    def _finish(self, position: int, queue: int) -> None:
+        if queue in self.out_of_order:
+            for each in tuple(self._pending[queue]):
+                self._learn(position, self.clocks[each])
+            self._learn(position, {**self._floors[queue], queue: position})
+        elif queue in self._latest:
+            self._learn(position, self._after(self._latest[queue]))
 
     def _parse(self, position: int, signature: int) -> tuple[Any, bool]:
         call = self._calls[position]
@@ -135,7 +153,7 @@ class _Walk:
 
     def _after(self, position: int) -> Clock:
         """What is over once that command is."""
-        return {**self.clocks[position], self.chains.get(position, self.queues[position]): position}
+        return {**self.clocks[position], self.sequence_of(position): position}
 
     def _position(self, index: int | None) -> int:
         indices = self._calls.indices
@@ -160,7 +178,7 @@ class _Walk:
         clock = self._floors[queue]
         in_order = queue not in self.out_of_order
         if events:
-            clock = self._merged([clock, *self._awaited(position, events)])
+            clock = self._merged(position, [clock, *self._awaited(position, events)])
         elif not in_order and name in (_MARKER, _BARRIER):
             # Earlier ones are over, or are covered by the clock of the marker that `_tails` has for the queue.
             since = self._tails.get(queue, -1)
@@ -169,34 +187,51 @@ class _Walk:
                 if each < since:
                     break
                 recent.append(self.clocks[each])
-            clock = self._merged([clock, *recent, {queue: position - 1}])
+            clock = self._merged(position, [clock, *recent, {queue: position - 1}])
             self._tails[queue] = position
         self.clocks[position] = clock
-        self._pending[queue].append(position)
         if in_order:
-            self._floors[queue] = clock
+            if queue not in self._latest:
+                self._carry_on(queue, events)
+            self._floors[queue], self._latest[queue] = clock, position
+            self._pending[self.sequence_of(position)].append(position)
             return
-        sources = (each for each in map(self._position, events) if each in self.chains and self.queues[each] == queue)
-        chain = next((self.chains[each] for each in sources if self._tails[self.chains[each]] == each), ~position)
-        self.chains[position], self._tails[chain] = chain, position
+        self._pending[queue].append(position)
+        sources = (each for each in map(self._position, events) if each in self._chains and self.queues[each] == queue)
+        chain = next((self._chains[each] for each in sources if self._tails[self._chains[each]] == each), ~position)
+        self._chains[position], self._tails[chain] = chain, position
         self._pending[chain].append(position)
         if name == _BARRIER:
             self._floors[queue] = self._after(position)
 
-    def _merged(self, clocks: Iterable[Clock]) -> Clock:
+    def _carry_on(self, queue: int, events: Iterable[int | None]) -> None:
+        for source in map(self._position, events):
+            if source in self._ends and source in self.clocks:
+                self._ends.remove(source)
+                self._continued[queue] = self.sequence_of(source)
+                return
+
+    def _is_known(self, sequence: int, last: int, now: int) -> bool:
+        """Whether the host has learned by position `now` that the sequence is over up to `last`."""
+        if sequence < 0:
+            return self.known[last] <= now
+        pending = self._pending.get(sequence)
+        return self._learned_at.get(sequence, self._never) <= now and not (pending and pending[0] <= last)
+
+    def _merged(self, now: int, clocks: Iterable[Clock]) -> Clock:
         merged: Clock = {}
         for clock in clocks:
-            for lane, position in clock.items():
-                if position > merged.get(lane, -1):
-                    merged[lane] = position
-        chains = [lane for lane in merged if lane < 0]
-        if len(chains) > _MAX_LANES:
-            for lane in sorted(chains, key=merged.__getitem__)[: -_MAX_LANES // 2]:
-                queue = self.queues[~lane]
-                merged[queue] = max(merged.get(queue, -1), merged[lane])
-        for lane in chains:
-            if merged[lane] <= merged.get(self.queues[~lane], -1):
-                del merged[lane]
+            for sequence, position in clock.items():
+                if position > merged.get(sequence, -1) and not self._is_known(sequence, position, now):
+                    merged[sequence] = position
+        chains = [sequence for sequence in merged if sequence < 0]
+        if len(chains) > _MAX_CHAINS:
+            for sequence in sorted(chains, key=merged.__getitem__)[: -_MAX_CHAINS // 2]:
+                queue = self.queues[~sequence]
+                merged[queue] = max(merged.get(queue, -1), merged[sequence])
+        for sequence in chains:
+            if merged[sequence] <= merged.get(self.queues[~sequence], -1):
+                del merged[sequence]
         return merged
 
     def _learn(self, position: int, clock: Clock) -> None:
@@ -204,9 +239,10 @@ class _Walk:
         moment = position + 1
         if self._starts is not None:
             moment = max(moment, int(self._starts.searchsorted(self._calls.end[position])))
-        for lane, last in clock.items():
-            for each in self._floors if lane == _FOREIGN else (lane,):
+        for sequence, last in clock.items():
+            for each in self._floors if sequence == _FOREIGN else (sequence,):
                 pending = self._pending.get(each)
                 while pending and pending[0] <= last:
                     over = pending.popleft()
                     self.known[over] = min(self.known[over], moment)
+                    self._learned_at[each] = max(self._learned_at.get(each, 0), moment)

@@ -1,4 +1,4 @@
-"""The device that a trace is held against, and what is known of how the program fares there."""
+"""The device that a trace is checked against, and what is known of how the program fares there."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from cltrace.model.trace import Trace
 
 
 @dataclass(frozen=True)
-class Target:
+class CheckedDevice:
     """With no `device`, each call's own. `ran` is a recording or replay made there, if there is one."""
 
     device: Device | None
@@ -32,24 +32,24 @@ class Target:
         members = context.facts["devices"] if context and context.kind == "context" else ()
         return next((device for device in call.trace.devices if device.id in members), None)
 
-    def outcome(self, call: Call) -> Call | None:
-        """The same call as it went there."""
-        twin = self.ran.find(call.index) if self.ran else None
-        return twin if twin and twin.name == call.name and "skipped" not in twin.notes else None
+    def counterpart(self, call: Call) -> Call | None:
+        """The same call in the run on that device."""
+        there = self.ran.find(call.index) if self.ran else None
+        return there if there and there.name == call.name and "skipped" not in there.notes else None
 
     def accepted(self, call: Call) -> bool:
-        twin = self.outcome(call)
-        return bool(twin and twin.ok and not twin.execution_status)
+        there = self.counterpart(call)
+        return bool(there and there.ok and not there.execution_status)
 
     def refused(self, call: Call) -> bool:
-        twin = self.outcome(call)
-        return bool(twin and (twin.status or twin.execution_status))
+        there = self.counterpart(call)
+        return bool(there and (there.status or there.execution_status))
 
     def reaction(self, call: Call) -> str:
-        """A sentence to end a message with."""
-        twin = self.outcome(call)
-        if twin and twin.status:
-            return f" The call failed with {twin.status_name}."
+        """What the driver did about the call, as a sentence to append to a message."""
+        there = self.counterpart(call)
+        if there and there.status:
+            return f" The call failed with {there.status_name}."
         return " The driver did not object, but need not make it work." if self.accepted(call) else ""
 
     def kernel_limits(self, call: Call) -> Mapping[str, Any]:
