@@ -53,7 +53,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def lines(trace: Trace, chosen: NDArray[np.bool_], as_json: bool = False, times: bool = False) -> Iterator[str]:
-    """Calls that repeat are put into words once."""
+    """A line for each chosen call. Calls that repeat are put into words only once."""
     calls, width = trace.calls, len(str(trace.calls.indices.max(initial=0)))
     known: dict[tuple[int, int], tuple[str, str]] = {}
     for call in calls.where(chosen):
@@ -62,7 +62,7 @@ def lines(trace: Trace, chosen: NDArray[np.bool_], as_json: bool = False, times:
             if len(known) >= _REMEMBERED:
                 known.clear()
             known[key] = (
-                _shared_json(call) if as_json else (call_text(call), printable(f"  {call.site}") * bool(call.site))
+                _shared_json(call) if as_json else (call_text(call), printable(f"  {call.site}") if call.site else "")
             )
         head, tail = known[key]
         if as_json:

@@ -75,7 +75,7 @@ class Summary:
             and all(each.kind != "gpu" for each in trace.devices)
         ):
             used = "simulator" if trace.devices[0].kind == "simulator" else "CPU"
-            hint = f" PYOPENCL_CTX={gpus[0].position} chooses it." * bool(gpus[0].position)
+            hint = f" PYOPENCL_CTX={gpus[0].position} chooses it." if gpus[0].position else ""
             notes.append(f"The program ran on a {used}, though the machine has a GPU: {gpus[0]}.{hint}")
         if lacking := int((trace.snapshots.count == 0).sum()):
             notes.append(
@@ -98,7 +98,7 @@ class Summary:
         if ended.exit is None:
             return "not recorded"
         exception = (ended.traceback or "").strip().rpartition("\n")[2]
-        return f"exit status {ended.exit}" + f", after {exception}" * bool(exception)
+        return f"exit status {ended.exit}, after {exception}" if exception else f"exit status {ended.exit}"
 
     def to_json(self) -> dict[str, Any]:
         trace, ended, header = self.trace, self.trace.ended, self.trace.header
@@ -132,7 +132,7 @@ class Summary:
         """Each heading that has something to say, with its lines."""
         trace, ended = self.trace, self.trace.ended
         kernels = [
-            (name, counted(count, "launch", "launches"), duration(time) * bool(time))
+            (name, counted(count, "launch", "launches"), duration(time) if time else "")
             for name, count, time in self.kernels[:_LISTED]
         ]
         rows = {
@@ -154,7 +154,7 @@ class Summary:
 
     def text(self) -> str:
         return "\n".join(
-            f"{heading * (not place):12}{line}" for heading, lines in self.rows() for place, line in enumerate(lines)
+            f"{'' if place else heading:12}{line}" for heading, lines in self.rows() for place, line in enumerate(lines)
         )
 
     def _origin(self) -> Iterator[str]:
@@ -191,14 +191,14 @@ class Summary:
         nouns = {"buffer": "buffer", "image": "image", "svm": "SVM allocation", "program": "program", "queue": "queue"}
         made = [counted(kinds[kind], noun) for kind, noun in nouns.items() if kinds[kind]]
         yield ", ".join([*made, counted(max(len(trace.threads), 1), "thread")])
-        pictured = byte_size(float(trace.snapshots.size[trace.snapshots.count > 0].sum(dtype=np.float64)))
+        in_all = byte_size(float(trace.snapshots.size[trace.snapshots.count > 0].sum(dtype=np.float64)))
         distinct = byte_size(int(trace.chunks.sizes.sum()))
-        yield f"{counted(len(trace.snapshots), 'snapshot')} of {pictured}, {distinct} of it distinct"
+        yield f"{counted(len(trace.snapshots), 'snapshot')} of {in_all}, {distinct} of it distinct"
 
 
 def _capped(lines: list[str], total: int = 0) -> list[str]:
     more = (total or len(lines)) - _LISTED
-    return [*lines[:_LISTED], *[f"and {more:,} more"] * (more > 0)]
+    return [*lines[:_LISTED], f"and {more:,} more"] if more > 0 else lines
 
 
 def _error(call: Call) -> str:
@@ -217,7 +217,7 @@ def device_lines(device: Device) -> Iterator[str]:
     has = device.properties
     yield f"{device.name} ({', '.join(filter(None, (device.kind, has.get('vendor', '').strip())))})"
     yield f"driver {device.driver}, {has.get('version', 'OpenCL').strip()}"
-    yield f"platform {device.platform}" + f", PYOPENCL_CTX={device.position}" * bool(device.position)
+    yield f"platform {device.platform}" + (f", PYOPENCL_CTX={device.position}" if device.position else "")
     sizes = {"global_mem_size": "{} of memory", "max_mem_alloc_size": "buffers up to {}", "local_mem_size": "{} local"}
     limits = [words.format(byte_size(has[key])) for key, words in sizes.items() if key in has]
     limits += [f"groups up to {has['max_work_group_size']:,}"] if "max_work_group_size" in has else []
@@ -225,9 +225,10 @@ def device_lines(device: Device) -> Iterator[str]:
 
 
 def _gaps(gaps: list[Gap]) -> Iterator[str]:
-    """A gap that repeats is listed once."""
+    """A line for each gap. One that repeats is listed once."""
     counts = Counter((gap.kind, gap.message) for gap in gaps)
     for gap in gaps:
         if count := counts.pop((gap.kind, gap.message), 0):
             where = f" at {_place(gap.call)}" if gap.call else ""
-            yield f"{gap.kind}{where}{f', and {count - 1:,} more' * (count > 1)}: {gap.message}"
+            more = f", and {count - 1:,} more" if count > 1 else ""
+            yield f"{gap.kind}{where}{more}: {gap.message}"

@@ -31,7 +31,7 @@ def zeros(size):
 
 def load(name):
     """An array's bytes."""
-    stored = np.load(name).reshape(-1).view(np.uint8)
+    stored = np.load(name, mmap_mode="r").reshape(-1).view(np.uint8)
     data = blank(stored.size)
     data[:] = stored
     return data
@@ -119,7 +119,9 @@ def _beyond(got, expected, field):
 
 def _differences(got, expected, fields, size, where):
     """A line for each field that is beyond tolerance. Bytes after the last whole element must be equal."""
-    got = np.array(got).reshape(-1)
+    got = np.asarray(got).reshape(-1)
+    if np.array_equal(got, expected):
+        return
     if where is not None:
         got = np.where(where, got, expected)
     whole = got.size - got.size % size

@@ -26,12 +26,12 @@ def _harmless(text: str, keep: str) -> str:
 
 
 def show(text: str) -> None:
-    """A result, of any number of lines."""
+    """Prints a result, of any number of lines."""
     _write(sys.stdout, _harmless(text, "\n\t"))
 
 
 def width() -> int | None:
-    """For prose. None for a pipe or a file, where whole lines are easier to search."""
+    """The width to wrap prose to. None for a pipe or a file, where whole lines are easier to search."""
     return min(max(shutil.get_terminal_size().columns, 40), 120) if sys.stdout.isatty() else None
 
 
@@ -42,8 +42,18 @@ def show_json(value: Any) -> None:
 
 
 def say(message: str) -> None:
-    """A message, of one line."""
+    """Prints a message, of one line."""
     _write(sys.stderr, _harmless(message, ""))
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str) -> bool:
+    """Asks on the terminal. Anything but yes is no."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @contextmanager

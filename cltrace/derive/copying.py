@@ -23,7 +23,9 @@ _BY_CALL = ("returns", "completions", "uses")
 _NOT_COPIED, _LOST = -1, -2
 
 
-class Copier:
+class TraceCopier:
+    """Copies parts of one trace to the writer of another."""
+
     def __init__(self, trace: Trace, writer: TraceWriter) -> None:
         self.trace, self.writer = trace, writer
         self._numbers = np.full(len(trace.chunks), _NOT_COPIED)
@@ -75,7 +77,7 @@ class Copier:
             self.writer.flush_if_full()
 
     def copy_chunks(self, numbers: Column) -> list[int]:
-        """Their numbers in the new trace; none if any is damaged."""
+        """Copies these chunks, and returns their numbers in the new trace; none if any is damaged."""
         chunks = self.trace.chunks
         for number in dict.fromkeys(numbers[self._numbers[numbers] == _NOT_COPIED].tolist()):
             try:
@@ -96,18 +98,22 @@ def _encoded(call: Call, args: Callable[[Call], Mapping[str, Any]]) -> tuple[int
 
 
 @contextmanager
-def derived(trace: Trace, output: Path, header: Mapping[str, Any]) -> Iterator[Copier]:
+def derived(trace: Trace, output: Path, header: Mapping[str, Any]) -> Iterator[TraceCopier]:
     """Yields the copier for a new trace, which is as incomplete as the one that it comes from."""
     keep_apart(output, trace.path)
     with replacing(output) as partial:
         writer = TraceWriter(partial, header)
         try:
-            copier = Copier(trace, writer)
+            copier = TraceCopier(trace, writer)
             yield copier
             lost = [f"in the trace that this was made from, {each}" for each in trace.records.damage]
-            lost += ["the trace that this was made from had damaged buffer contents"] * copier.lost_data
+            if copier.lost_data:
+                lost.append("the trace that this was made from had damaged buffer contents")
             if lost:
                 writer.add("header", {"lost": [*header.get("lost", ()), *lost]})
             writer.close()
         finally:
             writer.abandon()
+
+
+Copier = TraceCopier  # its name in 1.0.0

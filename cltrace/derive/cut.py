@@ -12,6 +12,7 @@ import numpy as np
 from cltrace.errors import NotRecordedError
 from cltrace.model.call import Call
 from cltrace.model.objects import Memory
+from cltrace.model.ranges import grouped
 from cltrace.model.snapshots import roots_of
 from cltrace.model.trace import Trace
 from cltrace.opencl.roles import STATES_AFTER, STATES_BEFORE
@@ -79,7 +80,7 @@ class Cut:
         return (self.trace.calls[position] for position in np.sort(positions[firsts]).tolist())
 
     def args(self, call: Call) -> Mapping[str, Any]:
-        """A map from before the cut blocks, since the wait for it is not kept."""
+        """The call's arguments. A map from before the cut is made to block, since the wait for it is not kept."""
         return {**call.args, "blocking_map": True} if call.category == "map" and call.index < self.first else call.args
 
     @cached_property
@@ -87,10 +88,7 @@ class Cut:
         """For each allocation, the indices of the kept calls that use it."""
         uses = self.trace.records.tables["uses"]
         kept = np.isin(uses["index"], self.indices) & (uses["memory"] > 0)
-        roots = roots_of(uses["memory"][kept], self.trace.objects)[0]
-        order = np.argsort(roots, kind="stable")
-        found, starts = np.unique(roots[order], return_index=True)
-        return dict(zip(found.tolist(), np.split(uses["index"][kept][order], starts[1:]), strict=False))
+        return grouped(roots_of(uses["memory"][kept], self.trace.objects)[0], uses["index"][kept])
 
     @cached_property
     def resumptions(self) -> dict[int, list[Memory]]:
@@ -98,10 +96,9 @@ class Cut:
         table, found = self.trace.snapshots, defaultdict(list)
         lost = np.isin(table.role, STATES_BEFORE + STATES_AFTER) & ~np.isin(table.index, self.indices)
         lost &= np.isin(table.placed[0], list(self.touches)) & (table.index < self.indices[-1])
-        roots, indices = table.placed[0][lost], table.index[lost]
-        for root in np.unique(roots).tolist():
+        for root, indices in grouped(table.placed[0][lost], table.index[lost]).items():
             uses = self.touches[root]
-            following = np.unique(uses.searchsorted(indices[roots == root]))
+            following = np.unique(uses.searchsorted(indices))
             for index in uses[following[following < len(uses)]].tolist():
                 found[index].append(self.trace.objects.memory(root))
         return dict(found)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cltrace.derive.copying import Copier, derived
+from cltrace.derive.copying import TraceCopier, derived
 from cltrace.derive.paths import PathHider
 from cltrace.model.trace import Trace
 from cltrace.opencl.build_options import parse_options
@@ -83,7 +83,9 @@ class _Redactor:
         header["program"]["environment"] = [pair for pair in environment if not re.search(r"[/\\]|-[ID]", pair[1])]
         if "ended" in old:
             header["ended"] = self._value({**old["ended"], "traceback": None})
-        header["redacted"] = sorted({*self._value(old.get("redacted", ())), "paths", "source", *["data"] * self._data})
+        header["redacted"] = sorted(
+            {*self._value(old.get("redacted", ())), "paths", "source", *(["data"] if self._data else [])}
+        )
         return header
 
     def cleaned(self, facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,7 +121,7 @@ class _Redactor:
             return [self._value(each) for each in value]
         return self._paths.prose(value) if isinstance(value, str) else value
 
-    def copy_annotations(self, copier: Copier) -> None:
+    def copy_annotations(self, copier: TraceCopier) -> None:
         trace = self._trace
         numbers, positions = np.unique(trace.calls.stack, return_index=True)
         for number, position in zip(numbers.tolist(), positions.tolist(), strict=True):

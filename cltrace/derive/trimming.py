@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cltrace.derive.copying import Copier, derived
+from cltrace.derive.copying import TraceCopier, derived
 from cltrace.derive.cut import Cut
 from cltrace.model.calls import references
 from cltrace.model.history import Piece, State
@@ -75,7 +75,7 @@ def _facts(cut: Cut, identity: int) -> dict[str, Any]:
     return facts
 
 
-def _copy_annotations(cut: Cut, copier: Copier) -> None:
+def _copy_annotations(cut: Cut, copier: TraceCopier) -> None:
     trace, kept = cut.trace, set(cut.indices.tolist())
     for number in np.unique(trace.calls.stack[cut.positions]).tolist():
         if trace.stack(number):
@@ -102,7 +102,7 @@ def _spans_used(cut: Cut) -> dict[int, tuple[int, int]]:
     return spans
 
 
-def _resume(copier: Copier, root: Memory, index: int, start: int, stop: int) -> bool:
+def _resume(copier: TraceCopier, root: Memory, index: int, start: int, stop: int) -> bool:
     """Stores what the allocation held before the call. False if some of that is not known."""
     trace, writer = copier.trace, copier.writer
     if _replaces(trace, root, index, start, stop):
@@ -110,7 +110,7 @@ def _resume(copier: Copier, root: Memory, index: int, start: int, stop: int) -> 
     state = trace.history.state(root, index - 1, "after", start, stop - start)
     unwritten = next((each.snapshot for each in state.pieces if _is_unwritten(each)), None)
     if unwritten:
-        origin, chunks = trace.snapshots.placed[1].item(unwritten.row), copier.copy_chunks(unwritten.chunks)
+        origin, chunks = unwritten.start, copier.copy_chunks(unwritten.chunks)
         writer.add_snapshot(index, Role.INITIAL, 0, root.id, origin, unwritten.size, chunks)
     missing = state.lost
     for low, high, known in _written_runs(state):
@@ -145,7 +145,7 @@ def _written_runs(state: State) -> list[tuple[int, int, bool]]:
     return runs
 
 
-def _store(copier: Copier, state: State, start: int, stop: int) -> list[int]:
+def _store(copier: TraceCopier, state: State, start: int, stop: int) -> list[int]:
     if state.whole:
         return copier.copy_chunks(state.whole.chunks)
     windows = (state.read(at, min(at + _WINDOW, stop)) for at in range(start, stop, _WINDOW))

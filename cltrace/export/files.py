@@ -1,4 +1,4 @@
-"""Folders of exported files, and names for them that a trace's strings can't bend."""
+"""Folders of exported files, and safe names for them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from cltrace.opencl.geometry import Bytes
 from cltrace.store.output import partial_path, unwritable
 from cltrace.text import byte_size
 
-_WINDOW = 16 << 20
+_WINDOW = 4 << 20
 
 
 class Exported(NamedTuple):
@@ -24,17 +24,43 @@ class Exported(NamedTuple):
     warnings: list[str]
 
 
+def windows(size: int, unit: int = 1) -> list[tuple[int, int]]:
+    """Ranges of a few MiB that hold all whole units in `size` bytes."""
+    step, end = max(_WINDOW // unit, 1) * unit, size - size % unit
+    return [(start, min(start + step, end)) for start in range(0, end, step)]
+
+
+def identifier(text: str) -> str:
+    """The text as a name for a Python variable or module."""
+    name = plain_name(text)
+    return f"_{name}" if name[0].isdigit() else name
+
+
 def plain_name(text: str) -> str:
-    """Fit for a file and, after a letter, for a Python variable."""
+    """The text as a name for a file."""
     return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")[:40] or "unnamed"
+
+
+def check_folder(folder: Path) -> None:
+    """Finds out before long work whether files can be put there."""
+    if folder.exists() and not folder.is_dir():
+        raise unwritable(folder, "it is a file, and a folder is needed")
+    try:
+        _partial_folder(folder).mkdir()
+        _partial_folder(folder).rmdir()
+    except OSError as error:
+        raise unwritable(folder, error.strerror) from None
+
+
+def _partial_folder(folder: Path) -> Path:
+    return partial_path(folder / "export" if folder.exists() else folder)
 
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
     """Yields a folder whose files move into `folder` if the block ends well. Other files there stay."""
-    if folder.exists() and not folder.is_dir():
-        raise unwritable(folder, "it is a file, and a folder is needed")
-    partial = partial_path(folder / "export" if folder.exists() else folder)
+    check_folder(folder)
+    partial = _partial_folder(folder)
     try:
         partial.mkdir()
         yield partial
@@ -60,12 +86,12 @@ def save_array(
     header = {"descr": np.lib.format.dtype_to_descr(dtype.base), "fortran_order": False, "shape": shape + dtype.shape}
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for start in range(0, size, _WINDOW):
-            file.write(read(start, min(start + _WINDOW, size)).data)
+        for window in windows(size):
+            file.write(read(*window).data)
 
 
 def _has_plain_fields(dtype: np.dtype[Any]) -> bool:
-    """The format has no room for unions, or for long or foreign names."""
+    """Whether .npy can describe the type: it has no room for unions, or for long or non-ASCII names."""
     try:
         description = repr(dtype.descr)
     except ValueError:

@@ -9,7 +9,7 @@ from pathlib import Path
 from cltrace.assets_folder import ASSETS
 from cltrace.derive.cut import Cut, positions_in
 from cltrace.errors import CltraceError, NotRecordedError
-from cltrace.export.files import Exported, filling, plain_name
+from cltrace.export.files import Exported, filling, identifier
 from cltrace.export.literals import comment, wrapped
 from cltrace.export.script_body import Body
 from cltrace.export.script_data import Data
@@ -66,8 +66,7 @@ def export_script(
     cut = Cut(trace, calls)
     if trace.calls.mask("launch", "read", "write", "copy", "fill", "map")[cut.positions].sum() > _MAX_COMMANDS:
         raise CltraceError(f"A script holds at most {_MAX_COMMANDS:,} commands. Choose some with --call or --range.")
-    name = plain_name(path.stem)
-    folder = f"{'_' * name[0].isdigit()}{name}_files"
+    folder = f"{identifier(path.stem)}_files"
     with replacing(path) as partial, filling(path.with_name(folder)) as files:
         body = Body(cut, expected, Data(files))
         body.write()
@@ -82,7 +81,8 @@ def export_script(
                 "or give a replay with --expect."
             )
         warnings += _caveats(body, trace, expected)
-        facts = [f"Exported by cltrace, from call {cut.first}{f' to call {cut.last}' * (cut.last > cut.first)}."]
+        span = f"call {cut.first} to call {cut.last}" if cut.last > cut.first else f"call {cut.first}"
+        facts = [f"Exported by cltrace, from {span}."]
         facts += [f"Recorded on: {device}" for device in trace.devices[:4]]
         facts += [f"Expected results from: {device}" for device in expected.devices[:4] if expect]
         partial.write_text(_source(body, folder, facts + warnings), encoding="utf-8")
@@ -92,7 +92,7 @@ def export_script(
 
 
 def _shared_calls(trace: Trace, calls: range, other: Trace) -> range:
-    """A replay stops at its first divergence, so it may hold fewer."""
+    """Those of the calls that the other trace holds too. A replay stops at its first divergence."""
     held = [other.calls[position].index for position in (0, -1)] if len(other.calls) else [0, -1]
     shared = range(max(calls.start, other.header.get("replay", {}).get("range", held)[0]), min(calls.stop, held[1] + 1))
     if not shared:

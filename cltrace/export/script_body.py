@@ -10,7 +10,7 @@ from cltrace.derive.cut import Cut, events_named
 from cltrace.errors import NotRecordedError
 from cltrace.export import literals, script_calls
 from cltrace.export.literals import comment, invocation, listed
-from cltrace.export.script_data import Data, read
+from cltrace.export.script_data import Data
 from cltrace.export.script_objects import Declarations, has_source
 from cltrace.export.script_results import Results, host_data
 from cltrace.model.call import Call
@@ -59,11 +59,11 @@ class Body:
         self._finish()
 
     def _as_expected(self, call: Call) -> Call:
-        """A command that failed touches no memory, so its counterpart has to say what it should do."""
+        """The call, or for a command that failed its counterpart in the expected trace, which says what it touches."""
         return (call.status and call.function.is_command and self._expected.find(call.index)) or call
 
     def _state(self, memory: Memory, call: Call, when: When) -> State:
-        """The expected results follow from the memory of their own run."""
+        """The memory's contents, from the expected trace if it has them, since its results follow from those."""
         if (
             self._expected is not self._trace
             and self._expected.find(call.index)
@@ -82,7 +82,7 @@ class Body:
             return None
         call = self._trace.call(self._first_use[root.id])
         state = self._state(root, call, "before")
-        return None if state.blank else self._data.contents(read(state), root, call, "before")
+        return None if state.blank else self._data.contents(state, root, call, "before")
 
     def _host_call(self, call: Call) -> None:
         args, line = call.args, None
@@ -116,14 +116,14 @@ class Body:
         return f"{self.name(memory.id)}.release()"
 
     def _builds(self, call: Call) -> None:
-        """Other programs are built when a launch needs them, but a build may be the fault itself."""
+        """Declares a build that may be the fault itself. Others are declared when a launch needs them."""
         if call.status != 0 or len(self._cut.indices) == 1:
             for made in map(self._trace.objects.get, call.made):
                 if isinstance(made, Build) and has_source(made):
                     self.name(made.id)
 
     def _set_early(self, call: Call) -> None:
-        """The script has one thread, so it first sets the user events that others set while this call blocked."""
+        """Sets the user events that other threads set while this call blocked, since the script has only one."""
         for setting in self._settings if self._unset else ():
             if (
                 setting.thread != call.thread
@@ -207,7 +207,7 @@ class Body:
     def _restore(self, call: Call, memory: Memory, when: When, waits: list[str]) -> list[str]:
         """Uploads recorded contents without blocking, and returns what to wait for from then on."""
         memory = memory.parent if memory.kind == "image" and memory.parent else memory
-        contents = self._data.contents(read(self._state(memory, call, when)), memory, call, when)
+        contents = self._data.contents(self._state(memory, call, when), memory, call, when)
         queue, event = self.name(call.args["command_queue"]), f"events[{call.index}, {memory.id}]"
         options = {"is_blocking": False, "wait_for": _wait_list(waits)}
         upload = script_calls.whole_transfer(memory, self.name, queue, contents, True, **options)
@@ -218,7 +218,7 @@ class Body:
         state = host_data(self._sender.find(call.index), role) or host_data(call, role)
         if state is None:
             raise _lacks(f"the data that call {call.index} {'sent' if role == Role.SENT else 'received'}")
-        return self._data.contents(read(state), self._trace.objects.memory(call.accesses[0].memory), call, role.name)
+        return self._data.contents(state, self._trace.objects.memory(call.accesses[0].memory), call, role.name)
 
     def _transfer(self, call: Call, wait_for: str | None) -> None:
         box, access, host = script_calls.host_box(call), call.accesses[0], f"host[{call.index}]"

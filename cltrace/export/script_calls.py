@@ -61,7 +61,7 @@ def host_box(call: Call) -> Box | None:
 
 
 def transfer(call: Call, name: Name, host: str, wait_for: str | None) -> str:
-    """`host` stands for the side that is no memory object."""
+    """The source of a transfer. `host` is that of the side that is no memory object."""
     args, ends = call.args, {each.writes: each for each in call.accesses}
     sides = [
         host
@@ -101,7 +101,7 @@ def argument(call: Call, each: Argument, name: Name) -> str:
 
 
 def command(call: Call, name: Name, wait_for: str | None) -> str:
-    """One that involves no host memory."""
+    """The source of a command that involves no host memory."""
     function, arguments = _COMMANDS.get(call.name, _marker)(call, call.args, name)
     return invocation(f"cl.{function}", name(call.args["command_queue"]), *arguments, wait_for=wait_for)
 
@@ -116,7 +116,7 @@ def _marker(call: Call, args: Mapping[str, Any], name: Name) -> tuple[str, list[
 
 
 def _launch(call: Call, args: Mapping[str, Any], name: Name) -> tuple[str, list[Any]]:
-    offset = [args["global_work_offset"]] * any(args["global_work_offset"] or ())
+    offset = [args["global_work_offset"]] if any(args["global_work_offset"] or ()) else []
     return "enqueue_nd_range_kernel", [name(args["kernel"]), args["global_work_size"], args["local_work_size"], *offset]
 
 

@@ -1,8 +1,9 @@
-"""The data beside a script: what it starts from, and the results that it expects."""
+"""The data beside a script: what it starts from, and the results that it expects. All is read a window at a time."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,49 +14,48 @@ from cltrace.compare.elements import Field, fields_of, unequal
 from cltrace.compare.tolerance import Survey, Tolerance
 from cltrace.errors import CltraceError
 from cltrace.export import literals
-from cltrace.export.files import plain_name, save_array
+from cltrace.export.files import plain_name, save_array, windows
 from cltrace.model.call import Call
 from cltrace.model.elements import element_type
-from cltrace.model.history import State
 from cltrace.model.objects import Memory
+from cltrace.model.state import Mask, State
 from cltrace.opencl.constants import CHANNEL_TYPES
 from cltrace.opencl.geometry import Bytes
 from cltrace.text import byte_size
 
 MAX_ARRAY = 16 << 30
 
-
-def read(state: State) -> Bytes:
-    if state.size > MAX_ARRAY:
-        raise CltraceError(f"A script can't hold an array of {byte_size(state.size)}. Use cltrace trim instead.")
-    return state.read()
+Selection = Callable[[int, int], Mask]  # which of the bytes from start to stop
 
 
 class Data:
-    """Each method returns the source of an expression."""
+    """Writes arrays into the script's folder. Each method returns the source of an expression."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._files: dict[bytes, str] = {}
         self._names: Counter[str] = Counter()
 
-    def stored(self, data: Bytes, name: str, dtype: np.dtype[Any] | None = None) -> str:
-        if not data.any():
-            return f"zeros({len(data)})"
-        digest = xxhash.xxh3_128_digest(data.data)
+    def _stored(self, read: Callable[[int, int], Bytes], size: int, name: str, dtype: np.dtype[Any]) -> str:
+        hasher, is_zero = xxhash.xxh3_128(), True
+        for window in windows(size):
+            part = read(*window)
+            hasher.update(part.data)
+            is_zero = is_zero and not part.any()
+        if is_zero:
+            return f"zeros({size})"
+        digest = hasher.digest()
         if digest not in self._files:
             name = name.lower()  # for file systems that ignore case
             self._names[name] += 1
-            self._files[digest] = name + f"-{self._names[name]}" * (self._names[name] > 1) + ".npy"
-            path = self.folder / self._files[digest]
-            save_array(
-                path, lambda start, stop: data[start:stop], len(data), np.dtype("u1") if dtype is None else dtype
-            )
+            self._files[digest] = f"{name}.npy" if self._names[name] == 1 else f"{name}-{self._names[name]}.npy"
+            save_array(self.folder / self._files[digest], read, size, dtype)
         return f'load("{self._files[digest]}")'
 
-    def contents(self, data: Bytes, memory: Memory, call: Call, what: str) -> str:
+    def contents(self, state: State, memory: Memory, call: Call, what: str) -> str:
+        check_size(state)
         name = f"{plain_name(memory.name)}_{what}_{call.index}"
-        return self.stored(data, name, element_type(call.trace, memory, call)[0])
+        return self._stored(state.read, state.size, name, element_type(call.trace, memory, call)[0])
 
     def expectation(
         self,
@@ -64,44 +64,71 @@ class Data:
         expected: State,
         memory: Memory,
         call: Call,
-        where: Any = None,
+        where: Selection | None = None,
         before: State | None = None,
     ) -> str:
         """`where` picks the bytes to compare. Elements that are as `before` don't count towards the tolerance."""
-        dtype, data = element_type(call.trace, memory, call)[0], read(expected)
-        if not expected.complete:
-            where = expected.known() if where is None else where & expected.known()
-        whole = data[: len(data) - len(data) % dtype.itemsize]
-        changed = unequal(whole, before.read(0, len(whole)), dtype.itemsize) if before else None
+        contents = self.contents(expected, memory, call, "expected")
+        dtype = element_type(call.trace, memory, call)[0]
         fields = fields_of(dtype)
         packed = len(fields) == 1 and fields[0].lanes * fields[0].dtype.itemsize == dtype.itemsize
         numbers = []
         for field in fields:
-            values = field.of(whole, dtype.itemsize)
-            limits = _limits(field, values[changed] if changed is not None and changed.any() else values, memory)
+            if field.dtype.kind == "f":
+                limits = _float_limits(field, dtype.itemsize, expected, before)
+            else:
+                limits = _integer_limits(memory)
             place = {} if packed else {"offset": field.offset, "lanes": field.lanes}
             numbers.append(literals.invocation("Numbers", f'"{field.dtype.str}"', **limits, **place))
-        return literals.invocation(
-            "expect",
-            literals.text(label),
-            got,
-            self.contents(data, memory, call, "expected"),
-            *numbers,
-            size=None if packed else dtype.itemsize,
-            where=None if where is None or where.all() else self.stored(where.view(np.uint8), f"mask_{call.index}"),
-        )
+        size, mask = None if packed else dtype.itemsize, self._mask(expected, where, call)
+        return literals.invocation("expect", literals.text(label), got, contents, *numbers, size=size, where=mask)
+
+    def _mask(self, expected: State, where: Selection | None, call: Call) -> str | None:
+        """None if every byte is compared."""
+
+        def compared(start: int, stop: int) -> Bytes:
+            known = expected.known(start, stop)
+            return (known & where(start, stop) if where else known).view(np.uint8)
+
+        if (expected.complete and not where) or all(compared(*window).all() for window in windows(expected.size)):
+            return None
+        return self._stored(compared, expected.size, f"mask_{call.index}", np.dtype(np.uint8))
 
 
-def _limits(field: Field, values: Any, memory: Memory) -> dict[str, str]:
+def check_size(state: State) -> None:
+    if state.size > MAX_ARRAY:
+        raise CltraceError(f"A script can't hold an array of {byte_size(state.size)}. Use cltrace trim instead.")
+
+
+def _integer_limits(memory: Memory) -> dict[str, str]:
+    """A normalised image channel may be one step off."""
+    channel = CHANNEL_TYPES.get(memory.facts["image_format"][1], "") if memory.kind == "image" else ""
+    return {"atol": "1"} if "NORM_INT" in channel and "101010" not in channel else {}
+
+
+def _changed_values(field: Field, size: int, expected: State, before: State | None) -> Iterator[Any]:
+    """The field's values in the elements of `size` bytes that differ from `before`, or in all if none does."""
+    found = False
+    for window in windows(expected.size, size) if before else ():
+        assert before
+        data = expected.read(*window)
+        changed = unequal(data, before.read(*window), size)
+        if changed.any():
+            found = True
+            yield field.of(data, size)[changed].reshape(-1)
+    for window in () if found else windows(expected.size, size):
+        yield field.of(expected.read(*window), size).reshape(-1)
+
+
+def _float_limits(field: Field, size: int, expected: State, before: State | None) -> dict[str, str]:
     """The default tolerance of a comparison, worked out for these values."""
-    if field.dtype.kind != "f":
-        channel = CHANNEL_TYPES.get(memory.facts["image_format"][1], "") if memory.kind == "image" else ""
-        return {"atol": "1"} if "NORM_INT" in channel and "101010" not in channel else {}
-    values, survey = values.reshape(-1), Survey(field.dtype)
+    survey, parts = Survey(field.dtype), len(windows(expected.size, size))
     with np.errstate(all="ignore"):
-        # Against zeros every error is large, so the noise comes out as the most that could be allowed.
-        survey.add(values, np.zeros_like(values), len(values), 1)
+        for values in _changed_values(field, size, expected, before):
+            # Against zeros every error is large, so the noise comes out as the most that could be allowed.
+            survey.add(values, np.zeros_like(values), len(values), parts)
         scale = survey.scale()
     rtol, rms = Tolerance().shares(field.dtype)
-    limits = {"rtol": rtol, "atol": rms * scale.typical, "noise": scale.noise * (scale.noise > rms * scale.typical)}
+    atol = rms * scale.typical
+    limits = {"rtol": rtol, "atol": atol, "noise": scale.noise if scale.noise > atol else 0}
     return {name: f"{value:.4g}" for name, value in limits.items() if 0 < value < np.inf}

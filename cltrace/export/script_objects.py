@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from cltrace.export import literals
-from cltrace.export.files import plain_name
+from cltrace.export.files import identifier, plain_name
 from cltrace.export.literals import comment, invocation, listed
 from cltrace.export.script_data import Data
 from cltrace.model.building import portable
@@ -29,6 +30,9 @@ class Declarations:
     def __init__(self, trace: Trace, data: Data, initial: Callable[[Memory], str | None]) -> None:
         self._trace, self._data, self._initial = trace, data, initial
         self._vendor = str(trace.devices[0].properties.get("vendor", "")) if trace.devices else ""
+        self._kernel_names: defaultdict[int | None, set[str]] = defaultdict(set)  # by build
+        for kernel in trace.kernels:
+            self._kernel_names[kernel.facts.get("build")].add(kernel.name)
         self.names: dict[int, str] = {}
         self._groups: list[list[str]] = [[], [], []]  # queues, code, memory
         self.late: list[str] | None = None  # if set, buffers and images are declared here instead
@@ -41,8 +45,8 @@ class Declarations:
         if identity not in self.names:
             made = self._trace.objects[identity]
             source = self._source(made)
-            name = plain_name("program" if made.kind == "build" else made.name).removesuffix(f"_{identity}")
-            self.names[identity] = f"{'_' * name[0].isdigit()}{name}_{identity}"
+            name = identifier("program" if made.kind == "build" else made.name).removesuffix(f"_{identity}")
+            self.names[identity] = f"{name}_{identity}"
             lines = self._groups[_GROUPS.get(made.kind, 2)]
             if self.late is not None and made.kind in ("buffer", "image"):
                 lines = self.late
@@ -75,8 +79,8 @@ class Declarations:
         if build.program.inputs:
             parts = [self(part.id) for program in build.program.inputs if (part := _build_before(program, build))]
             return invocation("cl.link_program", "ctx", listed(parts), repr(common))
-        kernels = [each.name for each in self._trace.kernels if each.facts.get("build") == build.id]
-        name = f"{plain_name(kernels[0]) if len(set(kernels)) == 1 else 'program'}_{build.id}.cl"
+        kernels = list(self._kernel_names[build.id])
+        name = f"{plain_name(kernels[0]) if len(kernels) == 1 else 'program'}_{build.id}.cl"
         (self._data.folder / name).write_bytes(made.source)
         made.unpack(self._data.folder)
         own = [option for option in made.options if option not in common]
@@ -132,7 +136,7 @@ class Declarations:
 
 
 def _constant(family: str, names: dict[int, str], value: int) -> str:
-    """Some of the later names are not in every pyopencl."""
+    """The constant by its name, or as a number where some versions of pyopencl lack the name."""
     name = names.get(value, "").removeprefix("CL_").removeprefix("ADDRESS_").removeprefix("FILTER_")
     return f"cl.{family}.{name}" if name and not name.startswith(("DEPTH", "UNORM_INT24", "UNORM_INT_")) else hex(value)
 
@@ -142,7 +146,7 @@ def _build_before(program: Program, link: Build) -> Build | None:
 
 
 def has_source(build: Build | None, depth: int = _MAX_LINKS) -> bool:
-    """A script runs no binaries from a trace."""
+    """Whether the build can be made from source. A script runs no binaries from a trace."""
     if build is None or not depth:
         return False
     inputs = dict.fromkeys(build.program.inputs)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
-
-from cltrace.export.arrays import whole
-from cltrace.export.script_data import Data, read
+from cltrace.export.files import windows
+from cltrace.export.script_data import Data, Selection, check_size
 from cltrace.model.call import Call
-from cltrace.model.history import State
+from cltrace.model.history import Mask, State
 from cltrace.model.objects import Memory
 from cltrace.model.trace import Trace
 from cltrace.opencl.roles import STATES_AFTER, Role
@@ -19,12 +18,12 @@ def host_data(call: Call | None, role: Role) -> State | None:
     """What a transfer sent or received, if the trace holds all of it."""
     for snapshot in call.snapshots(role) if call else ():
         if call and snapshot.known and any(each.box.size == snapshot.size for each in call.accesses):
-            return whole(snapshot)
+            return State.of(snapshot)
     return None
 
 
 class Results:
-    """`expected` is the trace that says what is right."""
+    """Writes the script's comparisons. `expected` is the trace that says what is right."""
 
     def __init__(self, trace: Trace, expected: Trace, data: Data) -> None:
         self._trace, self._expected, self._data = trace, expected, data
@@ -38,37 +37,42 @@ class Results:
     def received(self, call: Call, got: str, unmap: Call | None = None) -> list[str]:
         theirs = self._expected.find(call.index)
         expected, access = host_data(theirs, Role.RECEIVED), call.accesses[0]
-        memory, where = self._trace.objects.memory(access.memory), None
+        memory = self._trace.objects.memory(access.memory)
+        where: Selection | None = None
         if expected is None:
             self.unknown += bool(theirs and theirs.execution_status == 0 and not call.overwrites)
             return []
         if memory.extent.root in self._undefined:
             return []
+        check_size(expected)
         history, box = self._expected.history, access.box
         if box.size == box.span:
             before = history.state(self._their(memory), call.index, "before", box.offset, box.size)
             if call.overwrites:
-                where = ~history.never_written(self._their(memory), call.index, "before", box.offset, box.size)
+                where = partial(self._written, self._their(memory), call.index, box.offset)
             elif not before.complete and not before.lost:
-                where = before.known()
+                where = before.known
         if call.overwrites and (where is None or not self._only_read(call, unmap)):
             return []
-        if where is not None and not where.any():
+        if where is not None and not any(where(*window).any() for window in windows(box.size)):
             return []
         self.compared += 1
         label = f"{memory.name}, as call {call.index} {'mapped' if call.category == 'map' else 'read'} it"
         return [self._data.expectation(label, got, expected, memory, call, where)]
 
+    def _written(self, memory: Memory, index: int, offset: int, start: int, stop: int) -> Mask:
+        return ~self._expected.history.never_written(memory, index, "before", offset + start, stop - start)
+
     def _only_read(self, mapped: Call, unmap: Call | None) -> bool:
-        """A map for overwriting need not hold anything, which matters only if the host went on to read it."""
+        """Whether the host left a map for overwriting as it was. Only then does it matter what the map held."""
         got, left = host_data(mapped, Role.RECEIVED), host_data(unmap, Role.SENT)
-        return bool(got and left and np.array_equal(read(got), read(left)))
+        return bool(got and got.whole and left and left.whole and got.whole.same_bytes(left.whole))
 
     def ran(self, call: Call, for_real: bool = True) -> None:
         theirs, extent = self._expected.find(call.index), self._trace.objects.extent
         if for_real and theirs and "skipped" in theirs.notes:
             self.skipped.append(call.index)
-        pictured = (
+        with_snapshots = (
             {self._expected.objects.extent(each.memory).root for each in theirs.snapshots(*STATES_AFTER) if each.memory}
             if theirs
             else ()
@@ -80,7 +84,7 @@ class Results:
                 self._writers[access.memory] = [self._writers.get(access.memory, [call])[0], call]
             elif access.writes:
                 self._writers.pop(access.memory, None)
-            if access.writes and root not in pictured:
+            if access.writes and root not in with_snapshots:
                 self._undefined.add(root)
 
     def forget(self, memory: Memory) -> None:

@@ -31,7 +31,7 @@ def export_perfetto(trace: Trace, output: str | os.PathLike[str], calls: range |
     with replacing(Path(output)) as partial, partial.open("w") as file:
         file.write('{"displayTimeUnit": "ns", "traceEvents": [')
         for place, event in enumerate(_Timeline(trace, positions).events()):
-            file.write(",\n"[not place :] + strict_json(event))
+            file.write((",\n" if place else "\n") + strict_json(event))
         file.write("\n]}\n")
     return Exported(f"Wrote {counted(len(positions), 'call')} to {output}. Open it in ui.perfetto.dev.", [])
 
@@ -57,7 +57,7 @@ class _Timeline:
     def __init__(self, trace: Trace, positions: range) -> None:
         self._trace, self._positions = trace, positions
         self._details: dict[int, dict[str, str]] = {}
-        self._lanes: dict[int, list[list[int]]] = {}  # for each queue, each track and when it is next free
+        self._queue_tracks: dict[int, list[list[int]]] = {}  # for each queue, each track and when it is next free
         self._tracks = np.zeros(len(trace.calls), np.int64)
         self._next_track, self._arrows = _FIRST_QUEUE, 0
 
@@ -102,15 +102,15 @@ class _Timeline:
     def _command(self, call: Call, times: tuple[int, int], made: Event) -> Iterator[Event]:
         """Slices of one track must not overlap, so a queue that runs several at once gets more tracks."""
         assert call.queue
-        lanes = self._lanes.setdefault(call.queue.id, [])
-        lane = next((each for each in lanes if each[1] <= times[0]), None)
-        if lane is None:
-            lanes.append(lane := [self._next_track, 0])
+        tracks = self._queue_tracks.setdefault(call.queue.id, [])
+        track = next((each for each in tracks if each[1] <= times[0]), None)
+        if track is None:
+            tracks.append(track := [self._next_track, 0])
             self._next_track += 1
-            yield _named("thread", _DEVICES, lane[0], f"{call.queue.name} on {call.queue.device.name}")
-        self._tracks[call.position], lane[1] = lane[0], times[1]
+            yield _named("thread", _DEVICES, track[0], f"{call.queue.name} on {call.queue.device.name}")
+        self._tracks[call.position], track[1] = track[0], times[1]
         name = call.kernel.name if call.kernel else call.name.removeprefix("clEnqueue")
-        ran = {**_slice(name, call.category, _DEVICES, lane[0], times), "args": made["args"]}
+        ran = {**_slice(name, call.category, _DEVICES, track[0], times), "args": made["args"]}
         yield ran
         yield from self._arrow(made, ran)
         for earlier in map(self._trace.find, events_named(call)):

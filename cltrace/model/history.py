@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cltrace.model.objects import Memory
+from cltrace.model.ranges import Holes, RangeIndex, grouped
 from cltrace.model.snapshots import Snapshot, roots_of
-from cltrace.opencl.geometry import Bytes
+from cltrace.model.state import Mask, Piece, State
 from cltrace.opencl.roles import CHUNK_SIZE, STATES_AFTER, STATES_BEFORE, Role
 from cltrace.store.tables import Column
 
@@ -19,71 +19,10 @@ if TYPE_CHECKING:
     from cltrace.model.trace import Trace
 
 When = Literal["before", "after"]
-Mask = NDArray[np.bool_]
+_SCANNED = 273  # snapshots that are looked at in turn, newest first, before an allocation's are indexed
+_WINDOW = 64 * CHUNK_SIZE
 
-
-class Piece(NamedTuple):
-    """Bytes `start:stop` of a memory object are those of `snapshot` from `skip` on. None: not known."""
-
-    start: int
-    stop: int
-    snapshot: Snapshot | None
-    skip: int
-
-
-class State:
-    """A memory object's bytes at one moment. Nothing is read until it is asked for."""
-
-    def __init__(self, pieces: list[Piece], size: int, lost: bool = False) -> None:
-        self.pieces = pieces
-        self.lost = lost  # whether some bytes were written, to values that the trace lacks
-        self.size = size
-
-    @property
-    def complete(self) -> bool:
-        """Whether the trace knows every byte."""
-        return all(piece.snapshot for piece in self.pieces)
-
-    @property
-    def blank(self) -> bool:
-        """Whether it knows none."""
-        return not any(piece.snapshot for piece in self.pieces)
-
-    @property
-    def whole(self) -> Snapshot | None:
-        """The snapshot that is exactly these bytes, if there is one."""
-        snapshot = self.pieces[0].snapshot if len(self.pieces) == 1 else None
-        return snapshot if snapshot and snapshot.size == self.size else None
-
-    def read(self, start: int = 0, stop: int | None = None) -> Bytes:
-        """Bytes that are not known read as zero."""
-        stop = self.size if stop is None else min(stop, self.size)
-        data = np.zeros(max(stop - start, 0), np.uint8)
-        for piece in self.pieces:
-            low, high = max(piece.start, start), min(piece.stop, stop)
-            if piece.snapshot and low < high:
-                piece.snapshot.read_into(data[low - start : high - start], piece.skip + low - piece.start)
-        return data
-
-    def known(self, start: int = 0, stop: int | None = None) -> Mask:
-        stop = self.size if stop is None else min(stop, self.size)
-        known = np.zeros(max(stop - start, 0), np.bool_)
-        for piece in self.pieces:
-            known[max(piece.start - start, 0) : max(piece.stop - start, 0)] = piece.snapshot is not None
-        return known
-
-    def unchanged(self, other: State, start: int, stop: int) -> bool:
-        """True if the hashes alone show that both hold the same bytes there. False proves nothing."""
-        ours, theirs = self._chunks(start, stop), other._chunks(start, stop)
-        return ours is not None and ours == theirs
-
-    def _chunks(self, start: int, stop: int) -> tuple[int, bytes] | None:
-        for piece in self.pieces:
-            if piece.snapshot and piece.start <= start and stop <= piece.stop:
-                first, skip = divmod(piece.skip + start - piece.start, CHUNK_SIZE)
-                numbers = piece.snapshot.chunks[first : first + -(-(skip + stop - start) // CHUNK_SIZE)]
-                return skip, piece.snapshot.table.chunks.halves[numbers].tobytes()
-        return None
+__all__ = ["History", "Mask", "Piece", "State", "Use", "When"]
 
 
 class Use(NamedTuple):
@@ -93,14 +32,19 @@ class Use(NamedTuple):
     writes: Mask
 
 
+def _last_role(when: When) -> Role:
+    return Role.BEFORE if when == "before" else Role.AFTER
+
+
 class History:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._table = trace.snapshots
+        self._indexes: dict[int, RangeIndex] = {}  # by allocation
 
     @cached_property
     def _states(self) -> tuple[Column, Column, Column]:
-        """The rows that picture device memory, grouped by allocation; their allocations; their moments."""
+        """The rows that hold device memory, grouped by allocation; their allocations; their moments."""
         table = self._table
         rows = np.flatnonzero(np.isin(table.role, STATES_BEFORE + STATES_AFTER))
         roots = table.placed[0][rows]
@@ -120,7 +64,26 @@ class History:
         self, memory: Memory, index: int, when: When = "after", offset: int = 0, size: int | None = None
     ) -> State:
         """`size` bytes from `offset`, just before or after the call with this index."""
-        return self._state(memory, index, Role.BEFORE if when == "before" else Role.AFTER, offset, size)
+        return self._state(memory, index, _last_role(when), offset, size)
+
+    def newest(self, memory: Memory, index: int, when: When = "after") -> Snapshot | None:
+        """The last snapshot that has any of the object's bytes at that moment, and that is not known to be stale."""
+        rows = self._current_rows(memory.extent.root, index, _last_role(when))[0]
+        found = next(self._backwards(memory.extent.root, rows, memory.extent.origin, memory.size), None)
+        return self._table[found[0]] if found else None
+
+    def written_since(self, since: Snapshot, memory: Memory, index: int, when: When = "after") -> list[Piece] | None:
+        """What later snapshots put into the object up to that moment, oldest first. None if some is not known."""
+        rows = self._current_rows(memory.extent.root, index, _last_role(when))[0]
+        if not len(rows) or not rows[0] <= since.row <= rows[-1]:
+            return None
+        later, pieces = rows[rows.searchsorted(since.row, "right") :], []
+        for row, start, stop in self._backwards(memory.extent.root, later, memory.extent.origin, memory.size):
+            snapshot = self._table[row]
+            if not snapshot.known:
+                return None
+            pieces.append(Piece(max(start, 0), min(stop, memory.size), snapshot, max(-start, 0)))
+        return pieces[::-1]
 
     def expected(self, snapshot: Snapshot) -> State:
         """What earlier calls left in the range of a snapshot that was taken before its own call."""
@@ -130,25 +93,25 @@ class History:
     def _state(self, memory: Memory, index: int, role: int, offset: int, size: int | None) -> State:
         root, origin = memory.extent.root, memory.extent.origin + offset
         size = max(0, min(memory.size - offset, memory.size if size is None else size))
-        holes, pieces, lost = [(0, size)], [], False
-        rows, unseen = self._rows(root, index, role), self._last_unseen_write(root, index - (role < Role.GIVEN))
-        if unseen is not None:
-            rows = rows[self._table.index[rows] > unseen]
-        for row, start, stop in self._backwards(rows, origin, size):
-            left = []
-            for low, high in holes:
-                if stop <= low or high <= start:
-                    left.append((low, high))
-                    continue
-                snapshot, begin = self._table[row], max(low, start)
-                pieces.append(Piece(begin, min(high, stop), snapshot if snapshot.known else None, begin - start))
+        rows, lost_write = self._current_rows(root, index, role)
+        holes, pieces, lost = Holes(size), [], False
+        for row, start, stop in self._backwards(root, rows, origin, size) if size else ():
+            if covered := holes.cover(start, stop):
+                snapshot = self._table[row]
+                pieces += [Piece(low, high, snapshot if snapshot.known else None, low - start) for low, high in covered]
                 lost |= not snapshot.known and snapshot.role != Role.INITIAL
-                left += [hole for hole in ((low, start), (stop, high)) if hole[0] < hole[1]]
-            holes = left
-            if not holes:
-                break
-        pieces += [Piece(low, high, None, 0) for low, high in holes if low < high]
-        return State(sorted(pieces, key=lambda piece: piece.start), size, lost or bool(holes and unseen is not None))
+                if not holes:
+                    break
+        lost |= lost_write and bool(holes)
+        pieces += [Piece(low, high, None, 0) for low, high in holes.cover(0, size)]
+        return State(sorted(pieces, key=lambda piece: piece.start), size, lost)
+
+    def _current_rows(self, root: int, index: int, role: int) -> tuple[Column, bool]:
+        """`_rows` after the last write that has no snapshot, and whether there is such a write."""
+        rows, unseen = self._rows(root, index, role), self._last_unseen_write(root, index - (role < Role.GIVEN))
+        if unseen is None:
+            return rows, False
+        return rows[len(self._rows(root, unseen)) :], True
 
     @cached_property
     def _unseen_writes(self) -> dict[int, Column]:
@@ -159,31 +122,43 @@ class History:
         uses = trace.records.tables["uses"]
         writes = (uses["writes"] != 0) & ~np.isin(uses["index"], trace.calls.indices[trace.calls.status != 0])
         after = np.isin(table.role, STATES_AFTER)
-        pictured = np.isin(uses["index"] << 31 | uses["memory"], table.index[after] << 31 | table.memory[after])
-        indices, memories = (uses[column][writes & ~pictured] for column in ("index", "memory"))
-        roots = roots_of(memories, trace.objects)[0]
-        return {root: indices[roots == root] for root in np.unique(roots).tolist()}
+        has_snapshot = np.isin(uses["index"] << 31 | uses["memory"], table.index[after] << 31 | table.memory[after])
+        indices, memories = (uses[column][writes & ~has_snapshot] for column in ("index", "memory"))
+        return grouped(roots_of(memories, trace.objects)[0], indices)
 
     def _last_unseen_write(self, root: int, until: int) -> int | None:
         indices = self._unseen_writes.get(root)
         count = 0 if indices is None else int(indices.searchsorted(min(until, 1 << 58), "right"))
         return int(indices[count - 1]) if indices is not None and count else None
 
-    def _backwards(self, rows: Column, origin: int, size: int) -> Iterator[tuple[int, int, int]]:
-        """The rows that overlap a range, newest first. The newest usually settles it, so batches grow."""
+    def _backwards(self, root: int, rows: Column, origin: int, size: int) -> Iterator[tuple[int, int, int]]:
+        """Those of a stretch of the allocation's rows that overlap a range, newest first, with their bytes in it."""
         end, step = len(rows), 1
-        while end > 0:
-            batch = rows[max(end - step, 0) : end][::-1]
+        while end > 0:  # the newest usually settles the question, so batches start small
+            if len(rows) - end < _SCANNED:
+                batch, end, step = rows[max(end - step, 0) : end][::-1], end - step, step * 16
+            else:
+                batch, end = self._among(root, rows[:end], origin, size)[::-1], 0
             starts = self._table.placed[1][batch] - origin
             stops = starts + self._table.size[batch]
             inside = (starts < size) & (stops > 0)
             yield from zip(batch[inside].tolist(), starts[inside].tolist(), stops[inside].tolist(), strict=True)
-            end, step = end - step, step * 16
+
+    def _among(self, root: int, rows: Column, origin: int, size: int) -> Column:
+        """Those of a stretch of the allocation's rows that overlap a range, oldest first."""
+        table = self._table
+        if len(rows) <= _SCANNED:
+            starts = table.placed[1][rows] - origin
+            return rows[(starts < size) & (starts + table.size[rows] > 0)]
+        every = self._rows(root)
+        if root not in self._indexes:
+            self._indexes[root] = RangeIndex(table.placed[1][every], table.size[every])
+        found = every[self._indexes[root].overlapping(origin, origin + size)]
+        return found[slice(*found.searchsorted((rows[0], rows[-1] + 1)))]
 
     def _overlapping(self, memory: Memory, offset: int, size: int, until: int | None = None) -> Column:
-        rows = self._rows(memory.extent.root, until)
-        starts = self._table.placed[1][rows] - memory.extent.origin - offset
-        return rows[(starts < size) & (starts + self._table.size[rows] > 0)]
+        root = memory.extent.root
+        return self._among(root, self._rows(root, until), memory.extent.origin + offset, size)
 
     def versions(self, memory: Memory) -> Column:
         """The indices of the calls that left it changed, as far as hashes tell."""
@@ -237,30 +212,36 @@ class History:
         A kernel that stores the value already there leaves no sign, so such bytes count too.
         """
         size = max(0, min(memory.size - offset, memory.size if size is None else size))
-        virgin, last, current = np.ones(size, np.bool_), State([], size), None
+        unwritten, origin = np.ones(size, np.bool_), memory.extent.origin + offset
         for row in self._overlapping(memory, offset, size, index).tolist():
             snapshot = self._table[row]
-            if (snapshot.call == index and when == "before" and snapshot.role in STATES_AFTER) or not virgin.any():
+            if snapshot.call == index and when == "before" and snapshot.role in STATES_AFTER:
                 break
-            state = self._state(memory, snapshot.call, snapshot.role, offset, size)
-            if snapshot.role == Role.INITIAL:
-                current = None
-            elif not self._strike_written(virgin, snapshot, memory.extent.origin + offset):
-                if state.unchanged(last, 0, size):
-                    continue
-                before, current = last.read() if current is None else current, state.read()
-                virgin &= before == current
-                last = state
-                continue
-            last, current = state, None
+            low, high = max(snapshot.start - origin, 0), min(snapshot.start + snapshot.size - origin, size)
+            if not unwritten[low:high].any():
+                if high - low == size:
+                    break
+            elif snapshot.role != Role.INITIAL and not self._clear_written(unwritten, snapshot, origin):
+                self._clear_changed(unwritten[low:high], snapshot, memory, offset + low)
         whole = size - size % unit
-        virgin[:whole] = virgin[:whole].reshape(-1, unit).all(axis=1).repeat(unit)
-        return virgin
+        unwritten[:whole] = unwritten[:whole].reshape(-1, unit).all(axis=1).repeat(unit)
+        return unwritten
 
-    def _strike_written(self, virgin: Mask, snapshot: Snapshot, origin: int) -> bool:
+    def _clear_changed(self, unwritten: Mask, snapshot: Snapshot, memory: Memory, offset: int) -> None:
+        """Clears the bytes, from that offset of the object on, that the snapshot shows changed."""
+        old, new = (
+            self._state(memory, snapshot.call, role, offset, len(unwritten))
+            for role in (snapshot.role - 1, snapshot.role)
+        )
+        for start in range(0, len(unwritten), _WINDOW):
+            stop = min(start + _WINDOW, len(unwritten))
+            if unwritten[start:stop].any() and not new.unchanged(old, start, stop):
+                unwritten[start:stop] &= old.read(start, stop) == new.read(start, stop)
+
+    def _clear_written(self, unwritten: Mask, snapshot: Snapshot, origin: int) -> bool:
         """Clears what the snapshot's call is known to write. False if only the bytes can tell."""
         call = self._trace.find(snapshot.call)
-        start = self._table.placed[1].item(snapshot.row) - origin
+        start = snapshot.start - origin
         if snapshot.known and snapshot.role != Role.RESUMED:
             if snapshot.role == Role.BEFORE or (call and call.category == "launch"):
                 return False
@@ -272,9 +253,9 @@ class History:
                     base = self._trace.objects.extent(access.memory).origin + box.offset - origin
                     rows = np.add.outer(np.arange(box.slices) * box.slice_pitch, np.arange(box.rows) * box.row_pitch)
                     for at in (base + rows.ravel()).tolist():
-                        virgin[max(at, 0) : max(at + box.width, 0)] = False
+                        unwritten[max(at, 0) : max(at + box.width, 0)] = False
                     return True
-        virgin[max(start, 0) : max(start + snapshot.size, 0)] = False
+        unwritten[max(start, 0) : max(start + snapshot.size, 0)] = False
         return True
 
     @cached_property
@@ -289,12 +270,12 @@ class History:
         same = (places > 0) & (roots[places] == roots[np.maximum(places - 1, 0)])
         for column in table.placed[1], table.size, table.digests[:, 0], table.digests[:, 1]:
             same &= column[now] == column[previous]
-        return [table[row] for row in np.sort(now[~same]).tolist() if self._surprises(table[row])]
+        return [table[row] for row in np.sort(now[~same]).tolist() if self._is_unexpected(table[row])]
 
-    def _surprises(self, snapshot: Snapshot) -> bool:
+    def _is_unexpected(self, snapshot: Snapshot) -> bool:
         expected = self.expected(snapshot)
-        for start in range(0, snapshot.size, 64 * CHUNK_SIZE):
-            stop = start + 64 * CHUNK_SIZE
+        for start in range(0, snapshot.size, _WINDOW):
+            stop = start + _WINDOW
             if ((expected.read(start, stop) != snapshot.read(start, stop)) & expected.known(start, stop)).any():
                 return True
         return False

@@ -33,6 +33,11 @@ class Snapshot(NamedTuple):
     known: bool  # False where the memory may have changed and the trace does not say to what
 
     @property
+    def start(self) -> int:
+        """Where its bytes start in their allocation."""
+        return self.table.placed[1].item(self.row)
+
+    @property
     def chunks(self) -> Column:
         """Its chunks' numbers in the trace's `chunks`."""
         first = self.table.first[self.row]

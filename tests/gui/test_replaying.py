@@ -158,6 +158,17 @@ def test_exports(user, late, tmp_path):
         assert [call.index for call in trimmed.launches] == [user.session.call.index]
 
 
+def test_arrays_out_of_all_proportion_are_asked_about(user, recorded, tmp_path):
+    user.open(recorded("export/rows.py", 150, 1 << 18))
+    for answer in "Cancel", "Write them":
+        user.menu("Arrays of the whole trace…")
+        user.name_file(tmp_path / "arrays")
+        (box,) = [each for each in user.window.findChildren(QMessageBox) if each.isVisible()]
+        assert "151 arrays, 37.8 MiB" in box.informativeText() and not (tmp_path / "arrays").exists()
+        user.click(next(each for each in box.buttons() if answer in each.text()))
+    assert len(list(tmp_path.glob("arrays/*.npy"))) == 151
+
+
 def test_the_demo_runs_from_the_start_page(user):
     user.click(user.window.start_page.cards["Try the demo"])
     assert user.headline.startswith("Diverged")

@@ -3,13 +3,16 @@ from __future__ import annotations
 from contextlib import ExitStack
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cltrace.cli.options import CallRange, OneCall, TraceFile, chosen_calls
-from cltrace.cli.output import say
+from cltrace.cli.output import can_ask, confirm, say
 from cltrace.errors import CltraceError
+
+if TYPE_CHECKING:
+    from cltrace.export import ExportSize
 
 
 class Format(str, Enum):
@@ -33,9 +36,11 @@ def command(
             metavar="OTHER", help="A replay on a sound device, whose results a script expects.", readable=False
         ),
     ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Write the arrays, however large they come out.")] = False,
 ) -> None:
     """Export a reproducer that needs only pyopencl and numpy, buffer contents, or a Perfetto timeline."""
     from cltrace import export
+    from cltrace.export.files import check_folder
     from cltrace.model.trace import open as open_trace
 
     calls = chosen_calls(call, span)
@@ -43,6 +48,9 @@ def command(
         raise CltraceError(f"--expect is for scripts. Leave it out, or export {expect} itself.")
     with ExitStack() as stack:
         trace = stack.enter_context(open_trace(file))
+        if form is Format.npy:
+            check_folder(output)
+            _announce(export.npy_size(trace, calls), yes)
         if form is Format.script:
             other = stack.enter_context(open_trace(expect)) if expect else None
             done = export.export_script(trace, output, calls, other)
@@ -52,3 +60,18 @@ def command(
         say(message)
     if form is Format.script and not expect:
         say("It expects the recorded results. If those are the wrong ones, give --expect a replay on a sound device.")
+
+
+def _announce(size: ExportSize, yes: bool) -> None:
+    """Says the size, and asks if it is out of all proportion. With nobody to ask, only a large one is refused."""
+    from cltrace.export.arrays import LARGE_EXPORT
+
+    way_out = "Choose calls with --call or --range, or give --yes."
+    doubtful = size.out_of_proportion and not yes
+    if doubtful and can_ask():
+        if not confirm(f"{size} Go on?"):
+            raise CltraceError(f"Nothing was written. {way_out}")
+    elif doubtful and size.size > LARGE_EXPORT:
+        raise CltraceError(f"{size} {way_out}")
+    elif size.arrays:
+        say(str(size))
