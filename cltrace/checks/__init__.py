@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cltrace.analysis.probes import Probe, probe
+from cltrace.checks.acceptance import Accepted, accept
 from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.checked_device import CheckedDevice
 from cltrace.checks.finding import KINDS, Finding, KernelLine, Kind, ranked
@@ -27,7 +28,7 @@ from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.store.frames import DamagedError
 
-__all__ = ["KINDS", "Finding", "KernelLine", "Kind", "check"]
+__all__ = ["KINDS", "Accepted", "Finding", "KernelLine", "Kind", "accept", "check"]
 
 Progress = Callable[[str, int, int], None]
 

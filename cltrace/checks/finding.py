@@ -89,6 +89,11 @@ class KernelLine(_Line):
         made.file = file
         return made
 
+    @property
+    def where(self) -> str:
+        """`line 7`, or `line 7 of tiles.h`."""
+        return f"line {self.line} of {self.file}" if self.file else f"line {self.line}"
+
     def to_json(self) -> dict[str, Any]:
         return {**self._asdict(), "file": self.file}
 
@@ -175,4 +180,10 @@ def _may_cause(warning: Kind, error: Kind) -> bool:
 
 
 def has_error(findings: Iterable[Finding]) -> bool:
-    return any(finding.severity == "error" for finding in findings)
+    """Whether there is an error that is not accepted."""
+    return any(finding.severity == "error" and finding.accepted is None for finding in findings)
+
+
+def has_warning(findings: Iterable[Finding]) -> bool:
+    """Whether there is a warning that is not accepted."""
+    return any(finding.severity == "warning" and finding.accepted is None for finding in findings)

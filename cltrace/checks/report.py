@@ -1,65 +1,119 @@
-"""Findings as a compiler would print them."""
+"""Findings as a compiler would print them, with a headline and an exit status."""
 
 from __future__ import annotations
 
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from cltrace.checks.coverage import Omission, omissions
 from cltrace.checks.finding import SEVERITIES, Finding, has_error
+from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.text import counted, printable
 
 
+@dataclass
+class CheckReport:
+    """What `cltrace check` prints. `against` are the other devices that the trace was checked against."""
+
+    trace: Trace
+    findings: list[Finding]
+    against: Sequence[Device] = ()
+
+    @property
+    def headline(self) -> str:
+        return headline(self.findings, omissions(self.trace))
+
+    @property
+    def exit_status(self) -> int:
+        return exit_status(self.findings, self.trace)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**findings_json(self.findings, omissions(self.trace)), "not_reached": blind_spots(self.trace)}
+
+    def __str__(self) -> str:
+        names = ", ".join(dict.fromkeys(each.name for each in (*self.trace.devices, *self.against))) or "no device"
+        summary = f"{self.headline}; checked against {names}. cltrace diagnose also looks inside the kernels."
+        return report(self.findings, [summary], blind_spots(self.trace))
+
+
+def heading(finding: Finding) -> str:
+    """`app.py:30: error: data-race at call 12, clEnqueueNDRangeKernel blur`."""
+    call, severity = finding.call, finding.severity if finding.accepted is None else f"accepted {finding.severity}"
+    text = f"{severity}: {finding.kind}"
+    if call is None:
+        return text
+    text += f" at call {call.index}, {call.name}"
+    if call.kernel:
+        text += f" {call.kernel.name}"
+    if finding.count > 1:
+        text += f" ({finding.count:,} times)"
+    return f"{call.site}: {text}" if call.site else text
+
+
 def _lines(finding: Finding) -> list[str]:
-    call, heading = finding.call, f"{finding.severity}: {finding.kind}"
-    site = call.site if call else None
-    if call:
-        kernel = f" {call.kernel.name}" if call.kernel else ""
-        heading += f" at call {call.index}, {call.name}{kernel}" + f" ({finding.count:,} times)" * (finding.count > 1)
-    lines = [f"{site}: {heading}" if site else heading]
+    lines, site = [heading(finding)], finding.call and finding.call.site
     if site and site.text:
         lines.append(f"    {site.text}")
     lines.append(f"  {finding.message}")
-    if finding.kernel_line:
-        lines.append(f"  kernel source, line {finding.kernel_line.line}: {finding.kernel_line.text[:200]}")
-    return [*lines, f"  Try: {finding.fix}", ""]
+    if line := finding.kernel_line:
+        lines.append(f"  kernel source, {line.where}: {line.text[:200]}")
+    if finding.accepted is None:
+        lines.append(f"  Try: {finding.fix}")
+    else:
+        lines.append(f"  Accepted: {finding.accepted or 'no reason was given'}")
+    return [*lines, ""]
 
 
-def tally(findings: Sequence[Finding]) -> str:
-    counts = Counter(finding.severity for finding in findings)
-    return ", ".join(counted(counts[each], each) for each in SEVERITIES if counts[each]) or "No findings"
+def headline(findings: Sequence[Finding], left_out: Sequence[Omission]) -> str:
+    """Says "No findings" only if the checks ran over the whole run."""
+    counts = Counter(finding.severity for finding in findings if finding.accepted is None)
+    parts = [counted(counts[each], each) for each in SEVERITIES if counts[each]]
+    if accepted := len(findings) - counts.total():
+        parts.append(counted(accepted, "accepted finding"))
+    if not left_out:
+        return ", ".join(parts) or "No findings"
+    return f"Incomplete: {', '.join(parts) or 'nothing found'} in what was checked, but {left_out[0].message}"
+
+
+def findings_json(findings: Sequence[Finding], left_out: Sequence[Omission]) -> dict[str, Any]:
+    """The keys that `check` and `diagnose` share."""
+    return {
+        "findings": [each.to_json() for each in findings],
+        "headline": headline(findings, left_out),
+        "complete": not left_out,
+        "left_out": [each.to_json() for each in left_out],
+    }
 
 
 def wrapped(text: str, width: int | None) -> str:
-    """A report for a terminal. Quoted source, which is indented most, and paths stay whole."""
+    """Wraps a report for a terminal. Quoted source, which is indented most, and paths stay whole."""
 
     def fold(line: str) -> str:
         if not width or line.startswith("    "):
             return line
-        indent = "  " * (1 + line.startswith(("  Try", "  kernel")))
+        indent = "    " if line.startswith(("  Try", "  kernel")) else "  "
         return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
     return "\n".join(map(fold, text.split("\n")))
 
 
-def report(findings: Sequence[Finding], ending: str, not_reached: Sequence[str], details: Sequence[str] = ()) -> str:
+def report(findings: Sequence[Finding], summary: Sequence[str], not_reached: Sequence[str]) -> str:
     lines = [line for finding in findings for line in _lines(finding)]
-    lines += [f"{tally(findings)}; {ending}", *details, *(f"Not reached: {each}" for each in not_reached)]
+    lines += [*summary, *(f"Not reached: {each}" for each in not_reached)]
     return "\n".join(map(printable, lines))
 
 
 def blind_spots(trace: Trace) -> list[str]:
-    """What the rules could not look at."""
-    spots = [f"part of the trace is lost ({each})" for each in trace.damage]
-    if missing := int((trace.snapshots.count == 0).sum()):
-        spots.append(f"the trace holds no data for {counted(missing, 'snapshot')}")
-    kernels = dict.fromkeys(each.name for each in trace.kernels if each.facts.get("num_args") and not each.parameters)
-    if kernels:
-        spots.append(f"the parameter types of {', '.join(list(kernels)[:8])} are not known")
-    return spots
+    """What the rules could not look at, in words."""
+    return [each.message for each in omissions(trace)]
 
 
 def exit_status(findings: Sequence[Finding], trace: Trace) -> int:
-    """A damaged trace can prove a fault, but not that there is none."""
-    return 1 if has_error(findings) else 0 if trace.complete else 2
+    """A trace that has lost data can prove a fault, but not that there is none."""
+    if has_error(findings):
+        return 1
+    return 2 if any(each.is_loss for each in omissions(trace)) else 0

@@ -13,6 +13,7 @@ from support.forging import frames_of
 from support.running import OCLGRIND, POCL, assert_one_line, cli
 from support.strings import with_every_string
 
+REPORT_KEYS = {"findings", "headline", "complete", "left_out", "not_reached"}
 KEYS = {"index", "call", "kernel", "site", "kind", "severity", "arg", "message", "fix"}
 KEYS |= {"count", "device", "related", "kernel_line", "work_item", "values", "accepted"}
 
@@ -45,14 +46,15 @@ def test_check_reads_like_a_compiler_and_needs_no_driver(mistyped):
 
 def test_check_as_json(mistyped, racy):
     status, report = status_and_json("check", mistyped)
-    assert (status, set(report), [set(each) for each in report["findings"]]) == (1, {"findings", "not_reached"}, [KEYS])
-    assert status_and_json("check", racy) == (0, {"findings": [], "not_reached": []})
+    assert (status, set(report), [set(each) for each in report["findings"]]) == (1, REPORT_KEYS, [KEYS])
+    clean = {"findings": [], "headline": "No findings", "complete": True, "left_out": [], "not_reached": []}
+    assert status_and_json("check", racy) == (0, clean)
 
 
 def test_diagnose_needs_no_second_device_and_no_divergence(racy):
     status, report = status_and_json("diagnose", racy)
     (finding,) = report["findings"]
-    assert set(report) == {"findings", "device", "verdict", "experiments", "not_reached"}
+    assert set(report) == REPORT_KEYS | {"device", "verdict", "experiments"}
     assert (status, report["verdict"], report["not_reached"]) == (1, "match", [])
     assert "Portable" in report["device"]["platform"]
     assert (set(finding), finding["kind"], finding["kernel_line"]["line"]) == (KEYS, "data-race", 7)
@@ -77,6 +79,7 @@ def test_without_oclgrind_guard_zones_find_a_stray_access(recorded, monkeypatch)
 def test_no_budget_is_no_clean_bill(racy, mistyped):
     done = cli("diagnose", racy, "--budget", "0")
     assert done.returncode == 2
+    assert done.stdout.startswith("Incomplete: nothing found in what was checked, but the budget ran out; ")
     assert "Not reached: the end of the replay; raise --budget" in done.stdout
     assert "Not reached: Oclgrind or guard zones, from call 13" in done.stdout
     status, report = status_and_json("diagnose", mistyped, "--budget", "0")

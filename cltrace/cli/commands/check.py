@@ -27,7 +27,7 @@ def command(
     """Find faults from the trace alone. Runs nothing."""
     import cltrace
     from cltrace.checks.against import load_devices
-    from cltrace.checks.report import blind_spots, exit_status, report, wrapped
+    from cltrace.checks.report import CheckReport, wrapped
 
     if device and not against:
         raise CltraceError("--device chooses among the devices of --against. To run on one, use cltrace diagnose.")
@@ -35,11 +35,9 @@ def command(
     with cltrace.open(file) as trace:
         with output.progress_bar() as progress:
             findings = cltrace.check(trace, devices, progress)
-        missed = blind_spots(trace)
+        report = CheckReport(trace, findings, devices)
         if as_json:
-            output.show_json({"findings": [each.to_json() for each in findings], "not_reached": missed})
+            output.show_json(report.to_json())
         else:
-            names = ", ".join(dict.fromkeys(each.name for each in (*trace.devices, *devices))) or "no device"
-            ending = f"checked against {names}. cltrace diagnose also looks inside the kernels."
-            output.show(wrapped(report(findings, ending, missed), output.width()))
-        raise typer.Exit(exit_status(findings, trace))
+            output.show(wrapped(str(report), output.width()))
+        raise typer.Exit(report.exit_status)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cltrace.checks import Finding
+from cltrace.checks.coverage import omissions
 from cltrace.compare import Comparison, Divergence
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
@@ -132,9 +133,14 @@ def headline(
         checked = joined(
             [checked.removesuffix(". "), ", only ", link("pane:Findings", counted(len(findings), "note")), ". "]
         )
+    left_out = omissions(trace) if findings is not None else []
+    if left_out:
+        lead = _lead("warn", "The checks are incomplete:")
+        checked = joined([lead, " ", link("pane:Findings", _clipped(left_out[0].message)), ". "])
     advice = joined([" ", checked, "Press Replay to see whether a device gets other results."])
     return Headline(
-        "accent", joined([tag("b", f"{counted(len(trace.calls), 'call')} with {launches}"), device, ".", advice])
+        "warn" if left_out else "accent",
+        joined([tag("b", f"{counted(len(trace.calls), 'call')} with {launches}"), device, ".", advice]),
     )
 
 

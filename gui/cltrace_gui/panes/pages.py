@@ -9,7 +9,8 @@ from PySide6.QtCore import SignalInstance
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from cltrace.checks.report import blind_spots
+from cltrace.checks.coverage import omissions
+from cltrace.checks.report import blind_spots, headline
 from cltrace_gui.controls import STRETCH, Page, button, column, row
 from cltrace_gui.models import overview
 from cltrace_gui.models.call_text import details, finding_text
@@ -85,6 +86,8 @@ class FindingsPane(PagePane):
         def write() -> Html:
             listed = [finding_text(each) for each in findings[:_MOST_FINDINGS]]
             more = f"cltrace check lists all {len(findings):,}. " * (len(findings) > _MOST_FINDINGS)
+            left_out = diagnosis.left_out if diagnosis else omissions(self.session.trace)
+            lead = [tag("p", tag("b", f"{headline(findings, left_out)}."))] if left_out or not findings else []
             missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)
             left = section(
                 "Not reached",
@@ -92,7 +95,8 @@ class FindingsPane(PagePane):
             )
             return joined(
                 [
-                    *(listed or [tag("p", tag("b", "No findings."))]),
+                    *lead,
+                    *listed,
                     tag("p", styled("dim", more, scope), style_class="apart"),
                     left,
                 ]

@@ -10,9 +10,10 @@ from typing import Any
 
 from cltrace.checks import Progress, apply_rules
 from cltrace.checks.causes import traced_to_causes
+from cltrace.checks.coverage import Omission, Reason, omissions
 from cltrace.checks.finding import Finding, ranked
-from cltrace.checks.report import blind_spots, exit_status, report
-from cltrace.compare import Comparison
+from cltrace.checks.report import blind_spots, exit_status, findings_json, headline, report
+from cltrace.compare import Comparison, Tolerance
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
@@ -61,6 +62,16 @@ class Diagnosis:
     comparison: Comparison | None
     experiments: list[str]  # what was tried
     not_reached: list[str]
+    out_of_time: bool = False  # the budget ended the replay or an experiment
+
+    @property
+    def left_out(self) -> list[Omission]:
+        late = [Omission(Reason.BUDGET, "the budget ran out")] if self.out_of_time else []
+        return [*omissions(self.trace), *late]
+
+    @property
+    def headline(self) -> str:
+        return headline(self.findings, self.left_out)
 
     @property
     def exit_status(self) -> int:
@@ -69,7 +80,7 @@ class Diagnosis:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "findings": [each.to_json() for each in self.findings],
+            **findings_json(self.findings, self.left_out),
             "device": self.device.to_json(),
             "verdict": self.comparison and self.comparison.verdict,
             "experiments": self.experiments,
@@ -77,9 +88,12 @@ class Diagnosis:
         }
 
     def __str__(self) -> str:
-        details = [f"Replay: {self.comparison.sentence}"] if self.comparison else []
-        details += [f"Tried: {'; '.join(self.experiments)}."] * bool(self.experiments)
-        return report(self.findings, f"diagnosed on {self.device}.", self.not_reached, details)
+        summary = [f"{self.headline}; diagnosed on {self.device}."]
+        if self.comparison:
+            summary.append(f"Replay: {self.comparison.sentence}")
+        if self.experiments:
+            summary.append(f"Tried: {'; '.join(self.experiments)}.")
+        return report(self.findings, summary, self.not_reached)
 
 
 @dataclass
@@ -109,6 +123,7 @@ def diagnose(
     budget: float = DEFAULT_BUDGET,
     timeout: float = DEFAULT_TIMEOUT,
     allow_binaries: bool = False,
+    tolerance: Tolerance = Tolerance(),
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
 ) -> Diagnosis:
@@ -125,6 +140,7 @@ def diagnose(
         bench.comparison = replay(
             trace,
             target,
+            tolerance=tolerance,
             past_first=True,
             timeout=timeout,
             allow_binaries=allow_binaries,
@@ -148,7 +164,8 @@ def diagnose(
         not_reached.append(f"races and bad accesses in {more} of the same kernels")
     tried = [f"{each.title} on {counted(len(each.done), 'call')}" for each in running if each.done]
     findings = ranked(traced_to_causes(verdicts.settle(bench)))
-    return Diagnosis(trace, target, findings, bench.comparison, tried, not_reached)
+    out_of_time = bench.comparison is None or any(each.next for each in running)
+    return Diagnosis(trace, target, findings, bench.comparison, tried, not_reached, out_of_time)
 
 
 def _experiment(bench: Bench, progress: Progress | None) -> list[_Running]:
