@@ -93,6 +93,8 @@ class Summary:
         ended = self.trace.ended
         if ended.timeout:
             return f"stopped after {ended.timeout:g} s with no progress"
+        if ended.signal == "SIGTERM" and self.trace.header.get("worker"):
+            return "stopped by SIGTERM, which is how a multiprocessing pool ends its workers"
         if ended.signal:
             return f"killed by {ended.signal}"
         if ended.exit is None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-SUFFIX = ".spool"
+SUFFIX, _EXIT = ".spool", ".exit"
 _IN_MEMORY, _ROOM = "/dev/shm", 1 << 30
 
 
@@ -18,11 +19,33 @@ def new_prefix(collector: int | None = None) -> str:
 
 
 def waiting_spools(prefix: str) -> list[Path]:
-    """Oldest first."""
+    """The spools that no collector has opened yet, oldest first."""
+    return _named(prefix, SUFFIX)
+
+
+def _named(prefix: str, suffix: str) -> list[Path]:
     folder, start = os.path.split(prefix)
     return [
-        Path(folder, name) for name in sorted(os.listdir(folder)) if name.startswith(start) and name.endswith(SUFFIX)
+        Path(folder, name) for name in sorted(os.listdir(folder)) if name.startswith(start) and name.endswith(suffix)
     ]
+
+
+def report_exit(prefix: str, pid: int, returncode: int) -> None:
+    """Tells the collector how a process ended that is not its own child, by the name of an empty file."""
+    if collector_lives(prefix):
+        with suppress(OSError):
+            Path(f"{prefix}{pid}_{returncode}{_EXIT}").touch(0o600)
+
+
+def take_exits(prefix: str) -> dict[int, int]:
+    """The return codes that were reported since the last call, by pid."""
+    exits = {}
+    for path in _named(prefix, _EXIT):
+        pid, _, returncode = path.stem.removeprefix(os.path.basename(prefix)).partition("_")
+        with suppress(OSError, ValueError):
+            path.unlink()
+            exits[int(pid)] = int(returncode)
+    return exits
 
 
 def collector_lives(prefix: str) -> bool:

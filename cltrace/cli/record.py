@@ -80,11 +80,19 @@ def run(args: list[str]) -> None:
     written = collector.run(program.ending_of, program.is_over, lambda: program.stop_waiting)
     for each in written:
         say(f"cltrace: {_summary(each)}")
+    if removed := collector.outputs.remove_replaced():
+        say(f"cltrace: Removed the other traces of the recording that this replaces: {_names(removed)}.")
+    if unrelated := collector.outputs.unrelated([each.path for each in written]):
+        say(f"cltrace: These are not from this recording, and were left as they are: {_names(unrelated)}.")
     if not written:
         isolated = any(word in ("-I", "-E", "-S") for word in words)
         cause = "Python's -I, -E and -S keep the recorder out" if isolated else "Only calls through pyopencl are seen"
         say(f"cltrace: The program made no OpenCL call that could be recorded, so no trace was written. {cause}.")
     program.exit_as_it_did()
+
+
+def _names(paths: list[Path]) -> str:
+    return ", ".join(path.name for path in paths)
 
 
 def _smallest_limits(path: Path) -> dict[str, Any]:

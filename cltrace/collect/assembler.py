@@ -15,6 +15,7 @@ from cltrace.collect.repeats import LaunchBatch
 from cltrace.collect.spool_reader import SpoolReader
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, LAUNCH, Access, launch_accesses
 from cltrace.opencl.geometry import Extent, extent_of
+from cltrace.opencl.names import buffer_name
 from cltrace.opencl.roles import Role
 from cltrace.store.tables import row_packer
 from cltrace.store.writer import TraceWriter
@@ -38,6 +39,7 @@ class Assembler:
         self.ending: Mapping[str, Any] | None = None
         self.calls = 0
         self.last_index = -1
+        self.is_worker = False  # of `multiprocessing`, so that its parent will report how it ended
         self.lost: list[str] = []
         self.adaptations: list[str] = []
         self._extents: dict[int, Extent] = {}
@@ -138,7 +140,11 @@ class Assembler:
             if access.memory in self._unnamed:
                 self._unnamed.remove(access.memory)
                 slot = access.slot
-                facts = {"name": parameters[slot][0]} if slot < len(parameters) else {"first_argument": (kernel, slot)}
+                facts = (
+                    {"name": buffer_name(parameters[slot][0])}
+                    if slot < len(parameters)
+                    else {"first_argument": (kernel, slot)}
+                )
                 self.writer.add_object(access.memory, None, facts)
         return accesses
 
@@ -199,6 +205,7 @@ class Assembler:
             self.know(*item)
         elif name == "header":
             self.lost += item.get("lost", ())
+            self.is_worker |= "worker" in item
         self.writer.add(name, item)
 
     def know(self, identity: int, kind: str | None, facts: Mapping[str, Any]) -> None:

@@ -15,6 +15,7 @@ from cltrace.derive.copying import TraceCopier, derived
 from cltrace.derive.paths import PathHider
 from cltrace.model.trace import Trace
 from cltrace.opencl.build_options import parse_options
+from cltrace.opencl.names import buffer_name
 
 _KEPT_OF_HEADER = ("id", "recorder", "forced_waits", "lost", "replay", "trimmed")
 _KEPT_OF_PROGRAM = ("python", "pyopencl", "numpy", "system")
@@ -45,7 +46,7 @@ def _parameter_names(trace: Trace) -> dict[int, str]:
         call = trace.calls[position]
         for slot, value in enumerate(call.args["kernel_args"]):
             if type(value) is tuple and value[0] in ("memory", "svm") and call.kernel and call.kernel.parameter(slot):
-                names.setdefault(value[1], call.kernel.parameter_name(slot))
+                names.setdefault(value[1], buffer_name(call.kernel.parameter_name(slot)))
     return names
 
 

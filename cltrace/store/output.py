@@ -51,13 +51,20 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def numbered(path: Path, number: int) -> Path:
+    """`app.cltrace` for 1, `app-2.cltrace` for 2, and so on."""
+    return path if number == 1 else path.with_name(f"{path.stem}-{number}{path.suffix}")
+
+
+def claim(path: Path) -> bool:
+    """Creates the file, unless it is there already."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
 def claim_unused(path: Path) -> Path:
-    """Creates `app.cltrace`, or else `app-2.cltrace` and so on, and returns it."""
-    for number in count(1):
-        candidate = path if number == 1 else path.with_name(f"{path.stem}-{number}{path.suffix}")
-        try:
-            candidate.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        break
-    return candidate
+    """Creates the first of the numbered names that is free, and returns it."""
+    return next(filter(claim, (numbered(path, number) for number in count(1))))

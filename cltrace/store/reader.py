@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -96,3 +97,13 @@ class Records:
             if not isinstance(items, tuple):
                 raise malformed(f"{name} that are no list")
             yield from items
+
+
+def first_header(path: Path) -> dict[str, Any]:
+    """The header that a trace was begun with. Reads only its first frame."""
+    with closing(FrameFile(path)) as file:
+        match frames.unpack(file.payload(file.frame(frames.PREAMBLE.size))):
+            case {"header": bytes(packed)} if type(parts := frames.unpack(packed)) is tuple and parts:
+                if isinstance(parts[0], dict):
+                    return parts[0]
+    raise malformed("no header at its start")

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cltrace.capture.spool_paths import waiting_spools
+from cltrace.capture.spool_paths import take_exits, waiting_spools
 from cltrace.collect.assembler import Assembler
+from cltrace.collect.ending import how_it_ended
 from cltrace.collect.pieces import Pieces
 from cltrace.collect.spool_reader import SpoolReader
 from cltrace.store.output import claim_unused, partial_path
 from cltrace.store.writer import TraceWriter
 from cltrace.text import byte_size
+from cltrace_recorder.outputs import Outputs
 
 _IDLE_SECONDS, _SCAN_SECONDS, _FLUSH_SECONDS = 0.001, 0.01, 0.25
 _DATA_SHARE = 0.9  # of a size cap; the rest is for the calls that follow
@@ -27,23 +29,28 @@ EndingOf = Callable[[int], Mapping[str, Any] | None]
 
 @dataclass
 class Written:
+    """A trace that the collector has closed."""
+
     path: Path
     calls: int
     problem: str | None  # why it is incomplete
 
 
 class _Recording:
-    def __init__(self, reader: SpoolReader, path: Path, max_size: int | None) -> None:
+    """The trace of one process, while it is written."""
+
+    def __init__(self, reader: SpoolReader, path: Path, header: Mapping[str, Any], max_size: int | None) -> None:
         self.reader, self.path, self._max_size = reader, path, max_size
         # A trace that is there already stays until this one is whole.
         self._working = partial_path(path) if path.exists() and path.stat().st_size else path
-        self.writer = TraceWriter(self._working, {"id": os.urandom(16).hex()})
+        self.writer = TraceWriter(self._working, {"id": os.urandom(16).hex(), **header})
         self.assembler = Assembler(
             reader, self.writer, Pieces(self.writer, cap=max_size and int(max_size * _DATA_SHARE))
         )
         self.problem: str | None = None
         self._flushed = time.monotonic()
         self._noted_full = False
+        self.returncode: int | None = None  # of a worker, once its parent has reported it
 
     def step(self) -> bool:
         worked = self.assembler.step()
@@ -51,10 +58,10 @@ class _Recording:
             self.writer.flush()
             self._flushed = time.monotonic()
         if self._max_size and worked:
-            self._mind_the_cap(self._max_size)
+            self._enforce_cap(self._max_size)
         return worked
 
-    def _mind_the_cap(self, cap: int) -> None:
+    def _enforce_cap(self, cap: int) -> None:
         pieces = self.assembler.pieces
         pieces.full |= self.writer.size > cap * _DATA_SHARE
         if pieces.full and not self._noted_full:
@@ -65,7 +72,7 @@ class _Recording:
             self.problem = f"it reached its cap of {byte_size(cap)}"
 
     def finish(self, ended: Mapping[str, Any] | None) -> None:
-        """`ended` is how the process ended, where its parent knows."""
+        """Closes the trace. `ended` is how the process ended, where its parent knows."""
         told = self.assembler.ending
         if self.problem:
             self.writer.add(
@@ -94,14 +101,15 @@ class Collector:
     """The first trace goes to `output`, or beside it if that exists and may not be replaced."""
 
     def __init__(self, prefix: str, output: Path, replace: bool, max_size: int | None = None) -> None:
-        self._prefix, self._output, self._replace, self._max_size = prefix, output, replace, max_size
+        self._prefix, self._max_size = prefix, max_size
+        self.outputs = Outputs(output, replace)
         self._open: list[_Recording] = []
         self._all: list[_Recording | Written] = []
 
     def run(
         self, ending_of: EndingOf, is_over: Callable[[], bool], impatient: Callable[[], bool] = bool
     ) -> list[Written]:
-        """Until `is_over`, and every process that began a trace has ended it or the user is `impatient`.
+        """Collects until `is_over`, and every process that began a trace has ended it or the user is `impatient`.
 
         `ending_of(pid)` is None while that may still be learned, and then what is known of the process's end.
         """
@@ -110,11 +118,13 @@ class Collector:
             worked = any([self._step(each) for each in list(self._open)])  # noqa: C419
             if time.monotonic() - scanned > _SCAN_SECONDS or (not worked and is_over()):
                 over, scanned = is_over(), time.monotonic()
+                exits = take_exits(self._prefix)  # first, so that each of these processes' spools is found below
                 self._attach()
                 for recording in list(self._open):
+                    recording.returncode = exits.get(recording.reader.pid, recording.returncode)
                     if impatient() and recording.reader.alive:
                         recording.problem = "cltrace was told to stop while the process still ran"
-                    self._finish_if_ended(recording, ending_of)
+                    self._finish_if_ended(recording, ending_of, over)
                 if over and not self._open:
                     return self.written()
             if not worked:
@@ -130,22 +140,22 @@ class Collector:
         for path in waiting_spools(self._prefix):
             reader = SpoolReader(path)
             try:
-                output = self._output if self._replace and not self._all else claim_unused(self._output)
-                recording = _Recording(reader, output, self._max_size)
+                recording = _Recording(reader, *self.outputs.take(), self._max_size)
             except OSError as error:
                 reader.close()
-                self._all.append(Written(self._output, 0, error.strerror))
+                self._all.append(Written(self.outputs.first, 0, error.strerror))
                 continue
             self._open.append(recording)
             self._all.append(recording)
 
-    def _finish_if_ended(self, recording: _Recording, ending_of: EndingOf) -> None:
+    def _finish_if_ended(self, recording: _Recording, ending_of: EndingOf, over: bool) -> None:
         told = recording.assembler.ending
         if recording.problem or (told and not told["exiting"]):
             self._close(recording, None)
         elif not recording.reader.alive and not recording.reader.has_more:
-            ended = ending_of(recording.reader.pid)
-            if ended is not None:
+            if recording.returncode is not None:
+                self._close(recording, how_it_ended(recording.returncode))
+            elif (over or not recording.assembler.is_worker) and (ended := ending_of(recording.reader.pid)) is not None:
                 self._close(recording, ended)
 
     def _step(self, recording: _Recording) -> bool:

@@ -18,11 +18,11 @@ from cltrace.collect.ending import how_it_ended
 from cltrace.errors import CltraceError
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
-_WITNESS_SECONDS = 0.05
+_PROBE_SECONDS = 0.05
 
 
 def default_name(command: Sequence[str]) -> Path:
-    """After the script, else the module, else the command."""
+    """A name for the trace: after the script, else the module, else the command."""
     scripts = [word for word in command if word.endswith((".py", ".sh"))]
     if "-m" in command[:-1] and (not scripts or command.index("-m") < command.index(scripts[0])):
         scripts = [command[command.index("-m") + 1] + ".py"]
@@ -40,7 +40,7 @@ def environment(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 class Program:
-    """A signal to cltrace alone is passed on. One to the whole process group has reached the program already."""
+    """The running command. A signal to cltrace alone is passed on; one to the whole group has reached it already."""
 
     def __init__(self, command: Sequence[str], settings: Mapping[str, Any]) -> None:
         try:
@@ -49,13 +49,13 @@ class Program:
             hint = f"Try: cltrace record python {command[0]}" if command[0].endswith(".py") else "Check its name."
             raise CltraceError(f"Can't run {command[0]}: {error.strerror}. {hint}") from None
         self.stop_waiting = False  # for processes that the command left behind
-        self._witness = self._new_witness()
+        self._group_probe = self._new_group_probe()
         for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
 
     @staticmethod
-    def _new_witness() -> subprocess.Popen[bytes] | None:
+    def _new_group_probe() -> subprocess.Popen[bytes] | None:
         """An idle process in the same group, which only a signal to the group ends."""
         with suppress(OSError):
             if os.name == "posix":
@@ -67,10 +67,10 @@ class Program:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._process.returncode is not None:
             self.stop_waiting = True
-        elif self._witness:
+        elif self._group_probe:
             try:
-                self._witness.wait(_WITNESS_SECONDS)
-                self._witness = self._new_witness()
+                self._group_probe.wait(_PROBE_SECONDS)
+                self._group_probe = self._new_group_probe()
             except subprocess.TimeoutExpired:
                 with suppress(ProcessLookupError):
                     os.kill(self._process.pid, number)
@@ -85,8 +85,8 @@ class Program:
         return None if code is None else how_it_ended(code)
 
     def exit_as_it_did(self) -> None:
-        if self._witness:
-            self._witness.communicate()
+        if self._group_probe:
+            self._group_probe.communicate()
         code = self._process.wait()
         sys.stderr.flush()
         if code < 0 and os.name == "posix":

@@ -152,3 +152,4 @@ def test_each_process_of_a_tree_gets_a_trace(tmp_path):
         with cltrace.open(tmp_path / f"{name}.cltrace") as trace:
             assert trace.complete and not trace.ended.in_flight
             assert trace.contents("values").tolist() == [size] * size
+            assert trace.ended.exit == (0 if size < 4 else None)  # only the shell learns the last one's

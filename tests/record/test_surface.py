@@ -93,6 +93,18 @@ def test_buffers_are_named_after_variables_and_keep_their_arrays(surface):
         assert [each.facts["name"] for each in trace.buffers[:3]] == ["whole", "low", "middle"]
 
 
+def test_buffers_with_no_variable_get_none_of_pyopencls_inner_names(script, tmp_path):
+    program = script("""
+        import pyopencl.array as cla, pyopencl.elementwise
+        copy, fields = cl.elementwise.ElementwiseKernel(ctx, "int *a, int *b", "b[i] = a[i]"), {}
+        fields["density"] = cla.to_device(queue, np.arange(8, dtype=np.int32))
+        copy(fields["density"], cla.empty(queue, 8, np.int32)).wait()
+    """)
+    record(tmp_path / "a.cltrace", program)
+    with cltrace.open(tmp_path / "a.cltrace") as trace:
+        assert [each.name for each in trace.buffers] == ["density", "b"]
+
+
 def test_host_array_that_is_too_short_is_a_gap(script, tmp_path):
     program = script("""
         rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)

@@ -79,6 +79,8 @@ def _results(source: str) -> list[tuple[ast.expr, str]]:
             results.append((value, _RETURNED))
         elif isinstance(target, (ast.Name, ast.Attribute)):
             results.append((value, target.id if isinstance(target, ast.Name) else target.attr))
+        elif isinstance(target, ast.Subscript) and type(key := getattr(target.slice, "value", None)) is str and key:
+            results.append((value, key))
 
     for node in _nodes(source):
         if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:

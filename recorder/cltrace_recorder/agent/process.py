@@ -11,6 +11,7 @@ from typing import Any
 
 from cltrace.capture.native import Driver
 from cltrace.capture.spool import CollectorGoneError
+from cltrace_recorder.agent import workers
 from cltrace_recorder.agent.session import Session
 
 
@@ -34,6 +35,9 @@ class Process:
             if self.settings and not self.session:
                 try:
                     self.session = Session(self.driver, self.settings, self._ended)
+                    if self.settings["children"] and workers.is_worker():
+                        self.session.record("header", {"worker": True})
+                        workers.before_exit(lambda: self.stop(True, None))
                 except CollectorGoneError:
                     self.settings = None
                 except OSError as error:

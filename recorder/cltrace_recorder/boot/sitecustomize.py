@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 
 TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _OLDEST_PYTHON = 3, 9
+_WORKER_HANDLES = "multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32"  # the others inherit from these
 
 
 class _HookingLoader(ExtensionFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        """Hooks go in before pyopencl's own code copies the functions."""
+        """Loads pyopencl's native module, and hooks it before pyopencl's own code copies its functions."""
         super().exec_module(module)
         try:
             if sys.version_info < _OLDEST_PYTHON:
@@ -30,20 +31,44 @@ class _HookingLoader(ExtensionFileLoader):
             print(f"cltrace: The program runs on without being recorded: {error}", file=sys.stderr)
 
 
+class _ReportingLoader(SourceFileLoader):
+    """Makes `multiprocessing` tell the collector how each worker ended, which only the worker's parent learns."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        module.Popen.returncode = property(lambda popen: vars(popen).get("returncode"), _set_returncode)
+
+
+def _set_returncode(popen: object, returncode: int | None) -> None:
+    values = vars(popen)
+    values["returncode"] = returncode
+    if returncode is not None:
+        try:
+            import json
+
+            from cltrace.capture.spool_paths import report_exit
+
+            report_exit(json.loads(os.environ["CLTRACE_RECORDING"])["prefix"], values["pid"], returncode)
+        except Exception:  # such as an import while Python shuts down; the trace then says that it does not know
+            pass
+
+
 class _Finder:
-    """Also finds cltrace's own packages, which the program's environment need not have."""
+    """Gives those modules their loaders, and finds cltrace's own packages, which the environment need not have."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name == "cltrace":
             return PathFinder.find_spec(name, [os.environ.get("CLTRACE_HOME", "")])
         if name == "cltrace_recorder":
             return PathFinder.find_spec(name, [os.path.dirname(os.path.dirname(_HERE))])
-        if name != "pyopencl._cl":
+        if name != "pyopencl._cl" and name not in _WORKER_HANDLES:
             return None
         others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, others), None)
-        if spec and spec.origin:
+        if spec and spec.origin and name == "pyopencl._cl":
             spec.loader = _HookingLoader(name, spec.origin)
+        elif spec and spec.origin and type(spec.loader) is SourceFileLoader:
+            spec.loader = _ReportingLoader(name, spec.origin)
         return spec
 
 
