@@ -94,6 +94,11 @@ class KernelLine(_Line):
         """`line 7`, or `line 7 of tiles.h`."""
         return f"line {self.line} of {self.file}" if self.file else f"line {self.line}"
 
+    def number_in(self, text: str) -> int | None:
+        """Where a file's text has this line. After a `#line`, that is not at its own number."""
+        numbers = [number for number, line in enumerate(text.split("\n"), 1) if self.text and self.text in line]
+        return min(numbers, key=lambda number: abs(number - self.line), default=None)
+
     def to_json(self) -> dict[str, Any]:
         return {**self._asdict(), "file": self.file}
 
@@ -116,6 +121,7 @@ class Finding:
     work_item: tuple[int, ...] | None = None  # the global id, in three dimensions, of one that has the fault
     values: Mapping[str, str] = field(default_factory=dict, hash=False)  # by expression, in that work-item
     accepted: str | None = None  # the user's reason to let it pass
+    other_lines: tuple[KernelLine, ...] = ()  # the other access of a race, or a variable's declaration
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -129,10 +135,19 @@ class Finding:
             "device": self.device,
             "related": self.related,
             "kernel_line": self.kernel_line and self.kernel_line.to_json(),
+            "other_lines": [each.to_json() for each in self.other_lines],
             "work_item": self.work_item,
             "values": dict(self.values),
             "accepted": self.accepted,
         }
+
+    @property
+    def example(self) -> str | None:
+        """`work-item 17: x = -0.004, gamma = 0.45`."""
+        parts = [f"work-item {work_item_text(self.call, self.work_item)}"] if self.work_item else []
+        if self.values:
+            parts.append(", ".join(f"{name} = {value}" for name, value in self.values.items()))
+        return ": ".join(parts) or None
 
     @property
     def rank(self) -> tuple[int, int, int]:
@@ -146,6 +161,12 @@ class Finding:
         site, kernel, line = self.call.site, self.call.kernel, self.kernel_line
         where = (line.file, line.line, line.text) if line else site and (site.file, site.line)
         return self.kind, self.call.name, kernel and kernel.name, self.arg, where, self.device
+
+
+def work_item_text(launch: Call | None, item: tuple[int, ...]) -> str:
+    """`17`, or `(3, 1)`: a global id in as many dimensions as the launch has."""
+    shown = item[: len(launch.args.get("global_work_size") or item)] if launch else item
+    return str(shown if len(shown) > 1 else shown[0])
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

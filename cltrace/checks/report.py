@@ -59,8 +59,10 @@ def _lines(finding: Finding) -> list[str]:
     if site and site.text:
         lines.append(f"    {site.text}")
     lines.append(f"  {finding.message}")
-    if line := finding.kernel_line:
+    for line in filter(None, (finding.kernel_line, *finding.other_lines)):
         lines.append(f"  kernel source, {line.where}: {line.text[:200]}")
+    if finding.example:
+        lines.append(f"  {finding.example}")
     if finding.accepted is None:
         lines.append(f"  Try: {finding.fix}")
     else:

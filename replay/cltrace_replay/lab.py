@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
@@ -12,6 +12,14 @@ from cltrace.opencl.constants import status_name
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.child import TIMEOUT, Child, Died
 from cltrace_replay.edits import Edits
+
+
+class ExtraBuffer(NamedTuple):
+    """A buffer for a parameter that a rewritten kernel has gained. It holds `start`, and zeros after that."""
+
+    size: int
+    start: Bytes | None = None
+    returned: int | None = None  # only this many of its first bytes are read back
 
 
 class Trial(NamedTuple):
@@ -23,9 +31,12 @@ class Trial(NamedTuple):
     separate: bool = False  # each slot gets a copy of its memory, and so has an output
     unrestricted: bool = False  # no buffer is read-only or write-only
     cut: int | None = None  # buffers are copies that end after this many bytes
+    extra: Sequence[ExtraBuffer | Any] = ()  # arguments after the kernel's own; all but buffers are as in a trace
+    global_size: tuple[int, ...] | None = None  # in place of the launch's
+    global_offset: tuple[int, ...] | None = None
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     """`outputs` has each distinct memory argument afterwards, by slot, if the launch ran."""
 
     status: int
@@ -35,6 +46,7 @@ class Outcome(NamedTuple):
     zones: Mapping[int, Bytes] = {}  # by slot: both guard zones afterwards, end to end
     timed_out: bool = False
     seconds: float = 0.0  # that the launch itself took
+    extra: Sequence[Bytes] = ()  # each ExtraBuffer afterwards
 
     @property
     def ok(self) -> bool:
@@ -43,6 +55,9 @@ class Outcome(NamedTuple):
     @property
     def problem(self) -> str:
         return self.failure.partition("\n")[0] if self.failure else status_name(self.status)
+
+
+Outcome = TrialResult  # its name in 1.0.0
 
 
 class Lab:
@@ -73,20 +88,20 @@ class Lab:
             self._child.close()
         self._child = None
 
-    def run(self, trial: Trial, timeout: float | None = None) -> Outcome:
+    def run(self, trial: Trial, timeout: float | None = None) -> TrialResult:
         timeout = self.timeout if timeout is None else timeout
         child = self._child = self._child or Child(self._environment, self._cancel)
         setting = self.trace.path.absolute(), self.device.position, self._allow_binaries
         inputs = trial.inputs.path.absolute() if trial.inputs else None
         try:
-            outcome: Outcome = child.ask(timeout, "trial", *setting, inputs, trial._replace(inputs=None))
+            result: TrialResult = child.ask(timeout, "trial", *setting, inputs, trial._replace(inputs=None))
         except Died as death:
             hung = death.args[0] == TIMEOUT
             failure = f"it hung for {timeout:.3g} s" if hung else f"it crashed ({death})"
-            outcome = Outcome(0, failure, {}, child.printed(), timed_out=hung)
+            result = TrialResult(0, failure, {}, child.printed(), timed_out=hung)
             self.close()
-            return outcome
-        outcome = outcome._replace(printed=child.printed())
-        if outcome.status:  # a GPU's context is often useless after a fault
+            return result
+        result = result._replace(printed=child.printed())
+        if result.status:  # a GPU's context is often useless after a fault
             self.close()
-        return outcome
+        return result

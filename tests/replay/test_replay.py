@@ -2,13 +2,15 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 import cltrace
 from cltrace.assets_folder import ASSETS
 from cltrace.model.device import Device
 from cltrace_replay.devices import choose
-from support.running import OCLGRIND, POCL, assert_one_line, cli, cli_json
+from cltrace_replay.lab import ExtraBuffer, Lab, Trial
+from support.running import MAIN, OCLGRIND, POCL, assert_one_line, cli, cli_json
 
 STEPS = """
     program = cl.Program(ctx, '''
@@ -184,3 +186,18 @@ def test_demo_diverges_with_nothing_simulated_and_an_edit_cures_it(tmp_path):
     (tmp_path / "fixed.cl").write_text(source.replace("get_local_id", "get_global_id"))
     for edit in ["--source", tmp_path / "fixed.cl"], ["--local-size", "dither=4,4"]:
         assert cli_json("replay", trace, "-d", OCLGRIND, *edit)["verdict"] == "match"
+
+
+def test_a_trial_runs_another_source_with_more_arguments(script, recorded):
+    program = script("""
+        x = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.arange(4, dtype=np.int32))
+        cl.Program(ctx, "kernel void k(global int *x) { x[get_global_id(0)]++; }").build().k(queue, (4,), None, x)
+    """)
+    source = "kernel void k(global int *x, global int *log, int by) { int i = get_global_id(0); log[i] += x[i] *= by; }"
+    with cltrace.open(recorded(program)) as trace, Lab(trace, choose(MAIN)) as lab:
+        (launch,) = trace.launches
+        extra = ExtraBuffer(64, np.int32([10, 20]), returned=16), np.int32(3).tobytes()
+        edits = cltrace.Edits(sources={launch.kernel.program.id: source})
+        result = lab.run(Trial(launch.index, edits=edits, extra=extra, global_size=(2,), global_offset=(1,)))
+        assert {slot: data.view(np.int32).tolist() for slot, data in result.outputs.items()} == {0: [0, 3, 6, 3]}
+        assert [each.view(np.int32).tolist() for each in result.extra] == [[10, 23, 6, 0]]

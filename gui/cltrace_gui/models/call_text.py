@@ -168,7 +168,7 @@ def _frame(frame: Frame, around: int) -> Html:
 
 
 def finding_text(finding: Finding, full: bool = True) -> Html:
-    call, line = finding.call, finding.kernel_line
+    call, lines = finding.call, filter(None, (finding.kernel_line, *finding.other_lines))
     title = joined([tag("b", styled(TONES[finding.severity], finding.kind)), styled("dim", f" {finding.severity}")])
     if call:
         title = joined(
@@ -184,7 +184,8 @@ def finding_text(finding: Finding, full: bool = True) -> Html:
         [
             tag("p", title, repeats, style_class="apart") if full else None,
             tag("p", with_links(finding.message, call)),
-            tag("pre", link(f"object:{line.program}", f"line {line.line}"), f": {line.text.strip()}") if line else None,
+            *(tag("pre", link(f"object:{line.program}", line.where), f": {line.text.strip()}") for line in lines),
+            tag("pre", finding.example) if finding.example else None,
             tag("p", tag("b", "Try: "), with_links(finding.fix, call)) if finding.fix else None,
         ]
     )

@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QWidget
 
+from cltrace.checks import Finding
 from cltrace.errors import CltraceError
 from cltrace.text import printable
 from cltrace_gui.controls import STRETCH, Choice, Page, button, column, field, holding, label, row
@@ -75,9 +76,20 @@ class SourcePane(QWidget):
         self._code = code or self._code
         if self._code:
             files = self._code.files
-            holder = next((place for place, (_, text) in enumerate(files) if self._code.line_of_kernel(text)), 0)
+            faulty = [place for place, (_, text) in enumerate(files) if self._fault_in(self._code, text)]
+            holders = [place for place, (_, text) in enumerate(files) if self._code.line_of_kernel(text)]
+            holder = next(iter(faulty + holders), 0)
             self.file.offer([(name, place) for place, (name, _) in enumerate(files)], holder)
             self._show_text()
+
+    def _fault_in(self, code: Code, text: str) -> tuple[Finding, int] | None:
+        """The selected call's first finding whose statement is in this text, and its line there."""
+        for finding in self._session.findings or ():
+            line = finding.kernel_line
+            here = line and finding.call == self._session.call and line.program == code.program.id
+            if line and here and (number := line.number_in(text)):
+                return finding, number
+        return None
 
     def _show_text(self) -> None:
         code, editing = self._code, self.edit.isChecked()
@@ -96,12 +108,9 @@ class SourcePane(QWidget):
             self._loaded = code.program.id, name
             self.editor.load(text)
         self.editor.setReadOnly(not (editing and own))
-        faults = (each for each in self._session.findings or () if each.call == self._session.call)
-        fault = next(
-            (each for each in faults if own and each.kernel_line and each.kernel_line.program == code.program.id), None
-        )
-        if fault and fault.kernel_line:
-            self.editor.mark(fault.kernel_line.line, TONES[fault.severity].replace("dim", "warn"))
+        fault = self._fault_in(code, text)
+        if fault:
+            self.editor.mark(fault[1], TONES[fault[0].severity].replace("dim", "warn"))
         else:
             self.editor.mark(code.line_of_kernel(text))
         self._show_build(code)

@@ -22,7 +22,6 @@ from cltrace.text import counted
 from cltrace_replay.child import Cancelled
 from cltrace_replay.devices import choose, list_devices
 from cltrace_replay.diagnose import verdicts
-from cltrace_replay.diagnose.bench import Bench, OutOfTime
 from cltrace_replay.diagnose.experiments import (
     neighbours,
     optimiser,
@@ -34,12 +33,13 @@ from cltrace_replay.diagnose.experiments import (
     simulate,
     unset_local,
 )
+from cltrace_replay.diagnose.investigation import Investigation, OutOfTime
 from cltrace_replay.job import replay
 
 DEFAULT_BUDGET, DEFAULT_TIMEOUT = 60.0, 30.0
 _REPLAY_SHARE = 0.75
 
-EXPERIMENTS: dict[str, Callable[[Bench], Iterator[Call]]] = {
+EXPERIMENTS: dict[str, Callable[[Investigation], Iterator[Call]]] = {
     "a later launch's arguments": neighbours.neighbours,
     "the other order": reorder.reorder,
     "separated aliases": separate.separate,
@@ -131,13 +131,17 @@ def diagnose(
     devices = list_devices()
     wanted = device if isinstance(device, Device) else choose(device, trace, devices)
     target = next((each for each in devices if each.same_as(wanted) and each.position == wanted.position), wanted)
-    home = next((each for each in (target, *devices) if trace.devices and each.same_as(trace.devices[0])), None)
+    recording_device = next(
+        (each for each in (target, *devices) if trace.devices and each.same_as(trace.devices[0])), None
+    )
     simulator = next((each for each in (target, *devices) if each.platform == "Oclgrind"), None)
     findings, not_reached = apply_rules(trace, progress), blind_spots(trace)
-    bench = Bench(trace, target, home, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel)
+    investigation = Investigation(
+        trace, target, recording_device, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel
+    )
     alarm = _Alarm(time.monotonic() + budget * _REPLAY_SHARE, cancel)
     try:
-        bench.comparison = replay(
+        investigation.comparison = replay(
             trace,
             target,
             tolerance=tolerance,
@@ -151,40 +155,40 @@ def diagnose(
         if cancel and cancel.is_set():
             raise
         not_reached.append("the end of the replay; raise --budget")
-    bench.findings = [*findings, *verdicts.on_target(trace, target, bench.comparison, findings)]
-    if home is None and trace.devices:
+    investigation.findings = [*findings, *verdicts.on_target(trace, target, investigation.comparison, findings)]
+    if recording_device is None and trace.devices:
         not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
-    with bench.cleanup:
-        running = _experiment(bench, progress)
+    with investigation.cleanup:
+        running = _experiment(investigation, progress)
     not_reached += [f"{each.title}, from call {each.next.index} on; raise --budget" for each in running if each.next]
-    not_reached += [f"{what} in {_listed(calls)}; {why}" for (what, why), calls in bench.missed.items()]
-    looked_at = {*bench.sweep, *bench.examined}
+    not_reached += [f"{what} in {_listed(calls)}; {why}" for (what, why), calls in investigation.missed.items()]
+    looked_at = {*investigation.sweep, *investigation.examined}
     if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(looked_at):
         more = counted(launches - len(looked_at), "more launch", "more launches")
         not_reached.append(f"races and bad accesses in {more} of the same kernels")
     tried = [f"{each.title} on {counted(len(each.done), 'call')}" for each in running if each.done]
-    findings = ranked(traced_to_causes(verdicts.settle(bench)))
-    out_of_time = bench.comparison is None or any(each.next for each in running)
-    return Diagnosis(trace, target, findings, bench.comparison, tried, not_reached, out_of_time)
+    findings = ranked(traced_to_causes(verdicts.settle(investigation)))
+    out_of_time = investigation.comparison is None or any(each.next for each in running)
+    return Diagnosis(trace, target, findings, investigation.comparison, tried, not_reached, out_of_time)
 
 
-def _experiment(bench: Bench, progress: Progress | None) -> list[_Running]:
+def _experiment(investigation: Investigation, progress: Progress | None) -> list[_Running]:
     """Suspects come first. After that, the turn goes to the experiment that has had the least time."""
-    running = [_Running(title, experiment(bench)) for title, experiment in EXPERIMENTS.items()]
+    running = [_Running(title, experiment(investigation)) for title, experiment in EXPERIMENTS.items()]
     for each in running:
-        _advance(bench, each)
-    total = bench.left
-    while bench.left > 0 and (waiting := [each for each in running if each.next]):
-        turn = min(waiting, key=lambda each: (each.next not in bench.suspects, each.spent))
-        if bench.cancel and bench.cancel.is_set():
+        _advance(investigation, each)
+    total = investigation.left
+    while investigation.left > 0 and (waiting := [each for each in running if each.next]):
+        turn = min(waiting, key=lambda each: (each.next not in investigation.suspects, each.spent))
+        if investigation.cancel and investigation.cancel.is_set():
             raise Cancelled
         if progress:
-            progress(f"Trying {turn.title}", int(total - bench.left), int(min(total, 1 << 30)))
-        _advance(bench, turn)
+            progress(f"Trying {turn.title}", int(total - investigation.left), int(min(total, 1 << 30)))
+        _advance(investigation, turn)
     return running
 
 
-def _advance(bench: Bench, running: _Running) -> None:
+def _advance(investigation: Investigation, running: _Running) -> None:
     began, current = time.monotonic(), running.next
     try:
         running.next = next(running.steps, None)
@@ -192,10 +196,10 @@ def _advance(bench: Bench, running: _Running) -> None:
     except OutOfTime:
         pass
     except DamagedError:
-        bench.trace.verify()
+        investigation.trace.verify()
         running.next = None
         if current:
-            bench.miss(running.title, "the trace's data is damaged", current)
+            investigation.miss(running.title, "the trace's data is damaged", current)
     running.spent += time.monotonic() - began
 
 

@@ -14,10 +14,10 @@ from cltrace.checks.finding import KernelLine
 from cltrace.model.call import Argument, Call
 from cltrace_replay.diagnose.outputs import Outputs
 from cltrace_replay.edits import Edits
-from cltrace_replay.lab import Lab, Outcome, Trial
+from cltrace_replay.lab import Lab, Trial, TrialResult
 
 if TYPE_CHECKING:
-    from cltrace_replay.diagnose.bench import Bench
+    from cltrace_replay.diagnose.investigation import Investigation
 
 _MAX_ERRORS = 1000
 _ENVIRONMENT = {
@@ -170,18 +170,18 @@ def _footprint(call: Call) -> int:
 
 
 class Simulator:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, investigation: Investigation) -> None:
+        self._investigation = investigation
         self._labs: dict[bool, Lab] = {}
         self._done: dict[tuple[int, bool, bool, bool], Simulation | str] = {}
-        self._log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))) / "log"
+        self._log = Path(investigation.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))) / "log"
 
     def is_large(self, call: Call) -> bool:
         return math.prod(call.args["global_work_size"] or ()) > _MANY_ITEMS and _groups(call) > 2
 
     def first_group(self, call: Call) -> list[Report]:
         """For arguments that are too large: the launch runs on their beginnings, and counts until it leaves those."""
-        if self._bench.simulator is None or _footprint(call) <= _MAX_MEMORY:
+        if self._investigation.simulator is None or _footprint(call) <= _MAX_MEMORY:
             return []
         memories = {each.memory for each in call.arguments if each.memory}
         cut = _MAX_MEMORY // 4 // len(memories) // 256 * 256
@@ -208,8 +208,8 @@ class Simulator:
         return {each: sure for each in doubtful if frozenset(each.places) not in left}
 
     def _run(self, call: Call, quick: bool, separate: bool, fenced: bool) -> Simulation | str:
-        bench = self._bench
-        if bench.simulator is None:
+        investigation = self._investigation
+        if investigation.simulator is None:
             return "Oclgrind is not installed (pip install 'cltrace[cpu]')"
         if _footprint(call) > _MAX_MEMORY:
             return f"Oclgrind takes arguments of up to {_MAX_MEMORY >> 20} MiB"
@@ -229,16 +229,16 @@ class Simulator:
         return Simulation(reports, outcome.outputs if outcome.ok else None, quick, outcome.seconds)
 
     def _patience(self, call: Call) -> float:
-        return max(self._bench.left / (2 if call in self._bench.suspects else 6), 5)
+        return max(self._investigation.left / (2 if call in self._investigation.suspects else 6), 5)
 
-    def _simulate(self, trial: Trial, quick: bool, patience: float) -> tuple[Outcome, list[Report]]:
-        bench, log = self._bench, self._log.with_suffix(f".{quick:d}")
-        assert bench.simulator
+    def _simulate(self, trial: Trial, quick: bool, patience: float) -> tuple[TrialResult, list[Report]]:
+        investigation, log = self._investigation, self._log.with_suffix(f".{quick:d}")
+        assert investigation.simulator
         if quick not in self._labs:
             environment = {**_ENVIRONMENT, "OCLGRIND_LOG": str(log), "OCLGRIND_QUICK": f"{quick:d}"}
             environment.update({"OCLGRIND_NUM_THREADS": "1"} if quick else {})  # so that reports come in order
-            self._labs[quick] = bench.new_lab(bench.simulator, environment)
-        outcome, reports = bench.run_in(self._labs[quick], trial, patience), []
+            self._labs[quick] = investigation.new_lab(investigation.simulator, environment)
+        outcome, reports = investigation.run_in(self._labs[quick], trial, patience), []
         if log.exists() and log.stat().st_size:
             self._labs[quick].close()  # it stops reporting for good after its limit of errors
             with log.open(errors="replace") as file:

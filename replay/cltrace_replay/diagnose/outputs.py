@@ -22,7 +22,7 @@ Outputs = Mapping[int, Bytes]  # by slot
 EXACT = Tolerance(exact=True)
 
 
-class Apart(NamedTuple):
+class OutputDifference(NamedTuple):
     argument: Argument
     memory: Memory
     difference: Difference
@@ -38,6 +38,9 @@ class Apart(NamedTuple):
         return text + (f" (element {sample.element:,}: {sample.a!s} against {sample.b!s})" if sample else "")
 
 
+Apart = OutputDifference  # its name in 1.0.0
+
+
 def memory_at(call: Call, slot: int) -> Memory:
     return call.trace.objects.memory(call.args["kernel_args"][slot][1])
 
@@ -48,18 +51,21 @@ def dtype_of(call: Call, memory: Memory) -> np.dtype[Any]:
 
 def recorded(trace: Trace, call: Call, when: When = "after") -> Outputs | None:
     """A launch's arguments in a recording or in its replay. None if that does not hold them all."""
-    twin = trace.find(call.index)
-    if twin is None or twin.status or "skipped" in twin.notes or "died" in twin.notes:
+    counterpart = trace.find(call.index)
+    if counterpart is None or counterpart.status or "skipped" in counterpart.notes or "died" in counterpart.notes:
         return None
     states = {
-        each.slot: trace.history.state(trace.objects.memory(each.memory), call.index, when) for each in twin.accesses
+        each.slot: trace.history.state(trace.objects.memory(each.memory), call.index, when)
+        for each in counterpart.accesses
     }
     if not all(state.complete for state in states.values()):
         return None
     return {slot: state.read() for slot, state in states.items()}
 
 
-def apart(call: Call, one: Outputs, other: Outputs, tolerance: Tolerance = Tolerance()) -> Apart | None:
+def output_difference(
+    call: Call, one: Outputs, other: Outputs, tolerance: Tolerance = Tolerance()
+) -> OutputDifference | None:
     """The argument in which most elements differ by more than rounding.
 
     Only elements that the launch changed set the scale, as in a comparison.
@@ -77,8 +83,11 @@ def apart(call: Call, one: Outputs, other: Outputs, tolerance: Tolerance = Toler
         )
         difference = judge(one[slot], other[slot], dtype, tolerance, where=moved)
         if difference.count:
-            found.append(Apart(call.arguments[slot], memory, difference))
+            found.append(OutputDifference(call.arguments[slot], memory, difference))
     return max(found, key=lambda each: each.difference.count, default=None)
+
+
+apart = output_difference  # its name in 1.0.0
 
 
 def allocation(call: Call, root: Memory, outputs: Outputs, before: Bytes) -> Bytes:

@@ -14,7 +14,7 @@ from cltrace.model.objects import Build, Program
 from cltrace.model.trace import Trace
 from cltrace_replay.edits import Edits
 from cltrace_replay.engine import Unreplayable
-from cltrace_replay.engine.target import Target
+from cltrace_replay.engine.device import ReplayDevice
 
 _BUILD_LOG = 0x1183
 _OCLGRIND = "-DPYOPENCL_USING_OCLGRIND"  # pyopencl adds it by itself, for that platform alone
@@ -26,10 +26,16 @@ def without_complex_doubles(source: bytes) -> bytes:
     return _COMPLEX_DOUBLES.sub(b"", source)
 
 
+class BuildError(DriverError):
+    def __init__(self, status: int, log: str) -> None:
+        super().__init__("BuildProgram", status)
+        self.log = log
+
+
 class Builder:
     """Each build gets a program of its own, since its options decide which files it includes."""
 
-    def __init__(self, target: Target, trace: Trace, edits: Edits, context_of: Callable[[int], int]) -> None:
+    def __init__(self, target: ReplayDevice, trace: Trace, edits: Edits, context_of: Callable[[int], int]) -> None:
         self._target, self._driver, self._trace, self._edits = target, target.driver, trace, edits
         self._context_of = context_of
         self._device = 1, handles([target.handle])
@@ -49,9 +55,14 @@ class Builder:
             self.on_built(build, status, self.logs.get(build.id, ""))
             if status:
                 self._failed.add(build.id)
-                raise DriverError("BuildProgram", status)
+                raise BuildError(status, self.logs.get(build.id, ""))
             self._built[build.id] = handle
         return self._built[build.id]
+
+    def release(self) -> None:
+        for handle in self._built.values():
+            self._driver.ReleaseProgram(handle)
+        self._built.clear()
 
     def _prepared(self, build: Build) -> tuple[bytes, bytes]:
         """Its source and its options."""

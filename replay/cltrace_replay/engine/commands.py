@@ -14,9 +14,9 @@ from cltrace.model.call import Call
 from cltrace.opencl.geometry import Box, host_pixels
 from cltrace.opencl.roles import Role
 from cltrace_replay.engine import Unreplayable
+from cltrace_replay.engine.objects import LiveObjects, work_sizes
 from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.restorer import Restorer
-from cltrace_replay.engine.stage import Stage, work_sizes
 from cltrace_replay.engine.storage import host_memory
 
 Args = Mapping[str, Any]
@@ -43,14 +43,14 @@ class OpenMap(NamedTuple):
 class Commands:
     """Preparing makes the objects that a command needs, and enqueues nothing."""
 
-    def __init__(self, stage: Stage, capture: Capture, restorer: Restorer, pointers: InnerPointers) -> None:
-        self._stage, self._driver, self._capture = stage, stage.driver, capture
+    def __init__(self, live: LiveObjects, capture: Capture, restorer: Restorer, pointers: InnerPointers) -> None:
+        self._live, self._driver, self._capture = live, live.driver, capture
         self._restorer, self._pointers = restorer, pointers
         self.open_maps: dict[int, OpenMap] = {}
 
     def prepare(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         name = call.function.name
-        if name.startswith("clEnqueueSVM") and not self._stage.target.has("svm_capabilities"):
+        if name.startswith("clEnqueueSVM") and not self._live.target.has("svm_capabilities"):
             raise Unreplayable("the device has no shared virtual memory")
         if name == "clEnqueueSVMMemcpy":
             return self._svm_copy(call, args, queue)
@@ -71,7 +71,7 @@ class Commands:
         ]
 
     def _handle(self, identity: int) -> int:
-        handle = self._stage.memory(identity).handle
+        handle = self._live.memory(identity).handle
         if not handle:
             raise Unreplayable("it takes an SVM allocation for a buffer")
         return handle
@@ -79,8 +79,8 @@ class Commands:
     def _launch(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if reason := self._pointers.found_in(call):
             raise Unreplayable(reason)
-        kernel = self._stage.kernel(args["kernel"])
-        self._stage.set_arguments(kernel, args["kernel_args"], all_set=not call.status)
+        kernel = self._live.kernel(args["kernel"])
+        self._live.set_arguments(kernel, args["kernel_args"], all_set=not call.status)
         return self._plain(call, queue, kernel.handle, *work_sizes(args))
 
     def _copy(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
@@ -97,7 +97,7 @@ class Commands:
     def _svm(self, pointer: Sequence[int] | None, size: int = 0) -> int:
         if not pointer:
             raise Unreplayable("it works on the host's own memory")
-        return self._stage.pointer(pointer, size)
+        return self._live.pointer(pointer, size)
 
     def _order(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         if args.get("mem_objects"):
@@ -111,7 +111,7 @@ class Commands:
 
     def _host_box(self, args: Args) -> Box:
         if "image" in args:
-            image = self._stage.memory(args["image"])
+            image = self._live.memory(args["image"])
             if not image.region:
                 raise Unreplayable("it takes a buffer for an image")
             return host_pixels(image.facts, args["region"], args["row_pitch"], args["slice_pitch"])
@@ -168,7 +168,7 @@ class Commands:
         else:
             handle, *place = self._converted(call, args, "blocking_map")
         (access,) = call.function.accesses(args, call.trace.objects.extent)
-        memory = self._stage.memory(access.memory)
+        memory = self._live.memory(access.memory)
 
         def enqueue(waits: Sequence[Event], blocking: bool) -> Event:
             box = Box(0, access.box.size)

@@ -9,27 +9,27 @@ from cltrace.model.objects import MEMORY_KINDS, Build
 from cltrace.opencl.constants import Mem
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.commands import Commands
+from cltrace_replay.engine.objects import LiveObjects
 from cltrace_replay.engine.queues import Queues
-from cltrace_replay.engine.stage import Stage
 
 
 class HostCalls:
-    def __init__(self, stage: Stage, queues: Queues, capture: Capture, commands: Commands) -> None:
-        self._stage, self._driver, self._queues = stage, stage.driver, queues
+    def __init__(self, live: LiveObjects, queues: Queues, capture: Capture, commands: Commands) -> None:
+        self._live, self._driver, self._queues = live, live.driver, queues
         self._capture, self._commands = capture, commands
         self._to_free: list[Memory] = []
 
     def make(self, call: Call) -> int:
         """Returns its status, or raises DriverError with it."""
-        stage, args = self._stage, call.args
+        live, args = self._live, call.args
         if call.category == "argument":
-            stage.set_argument(stage.kernel(args["kernel"]), args["arg_index"], args["arg_value"])
+            live.set_argument(live.kernel(args["kernel"]), args["arg_index"], args["arg_value"])
         elif call.category == "release":
             self._release(call)
         elif call.name == "clFlush":
             return self._queues.flush(self._queues.queue(args["command_queue"]))
         elif call.name == "clCreateUserEvent":
-            self._queues.add(Command(call.index, 0), self._queues.user_event(stage.context(args["context"])))
+            self._queues.add(Command(call.index, 0), self._queues.user_event(live.context(args["context"])))
             self._capture.unset_user_events.add(call.index)
         elif call.name == "clSetUserEventStatus":
             return self._set_status(args["event"], args["execution_status"])
@@ -41,31 +41,31 @@ class HostCalls:
         return 0
 
     def _make_object(self, call: Call, identity: int) -> None:
-        stage, made = self._stage, call.trace.objects[identity]
+        live, made = self._live, call.trace.objects[identity]
         if isinstance(made, Build):
-            self._queues.blocked(stage.builder.program, made)
+            self._queues.blocked(live.builder.program, made)
         elif made.kind == "queue":
             self._queues.queue(identity)
         elif made.kind in MEMORY_KINDS:
-            stage.memory(identity)
+            live.memory(identity)
         elif made.kind in ("context", "sampler", "kernel"):
-            getattr(stage, made.kind)(identity)
+            getattr(live, made.kind)(identity)
 
     def _try_again(self, call: Call) -> None:
         """A call that made nothing in the recording may succeed here."""
-        stage, args, kind = self._stage, call.args, call.function.makes
+        live, args, kind = self._live, call.args, call.function.makes
         if kind in ("buffer", "image", "svm"):
-            parent = stage.memory(args["buffer"]) if args.get("buffer") else None
-            context = parent.context if parent else stage.context(args["context"])
-            stage.storage.release(stage.storage.make(0, kind, args, context, parent, None))
+            parent = live.memory(args["buffer"]) if args.get("buffer") else None
+            context = parent.context if parent else live.context(args["context"])
+            live.storage.release(live.storage.make(0, kind, args, context, parent, None))
         elif kind == "queue":
-            self._driver.ReleaseCommandQueue(stage.new_queue(args["context"], args["properties"])[0])
+            self._driver.ReleaseCommandQueue(live.new_queue(args["context"], args["properties"])[0])
         elif kind == "sampler":
-            self._driver.ReleaseSampler(stage.new_sampler(args))
+            self._driver.ReleaseSampler(live.new_sampler(args))
         elif call.name == "clCreateKernel":
             builds = call.trace.objects.program(args["program"]).builds
             earlier = [each for each in builds if (each.created or 0) < call.index]
-            self._driver.ReleaseKernel(stage.new_kernel(earlier[-1] if earlier else None, args["kernel_name"]))
+            self._driver.ReleaseKernel(live.new_kernel(earlier[-1] if earlier else None, args["kernel_name"]))
         else:
             raise Unreplayable("it made nothing in the recording, and depends on that machine")
 
@@ -86,11 +86,11 @@ class HostCalls:
             self._queues.release(identity)
         elif call.name in ("clReleaseMemObject", "clSVMFree"):
             self.release_memory(identity)
-        elif call.name == "clReleaseKernel" and (kernel := self._stage.kernels.pop(identity, None)):
+        elif call.name == "clReleaseKernel" and (kernel := self._live.kernels.pop(identity, None)):
             self._driver.ReleaseKernel(kernel.handle)
 
     def release_memory(self, *identities: int) -> None:
-        memories = self._stage.memories
+        memories = self._live.memories
         self._to_free += [memories[each] for each in identities if each in memories]
         for memory in self._to_free[-len(identities) :]:
             if memory.kind != "svm" and not memory.flags & Mem.USE_HOST_PTR:
@@ -104,11 +104,11 @@ class HostCalls:
 
     def _free(self, memory: Memory) -> None:
         """Not while a view or a map of it is left."""
-        stage = self._stage
+        live = self._live
         if not memory.views and not any(each.memory is memory for each in self._commands.open_maps.values()):
             self._to_free.remove(memory)
-            if stage.memories.get(memory.id) is memory:
-                del stage.memories[memory.id]
-                stage.storage.release(memory)
+            if live.memories.get(memory.id) is memory:
+                del live.memories[memory.id]
+                live.storage.release(memory)
                 if memory.parent:
                     memory.parent.views -= 1

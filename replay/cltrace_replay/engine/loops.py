@@ -14,8 +14,8 @@ from cltrace.capture.repeats import RepeatCache
 from cltrace.model.calls import Calls
 from cltrace.model.trace import Trace
 from cltrace.opencl.calls import LAUNCH
+from cltrace_replay.engine.objects import LiveKernel, LiveObjects, work_sizes
 from cltrace_replay.engine.queues import Queues
-from cltrace_replay.engine.stage import Kernel, Stage, work_sizes
 
 
 def _runs(calls: Calls, special: Iterable[int]) -> dict[int, int]:
@@ -36,18 +36,18 @@ class Loops:
     def __init__(
         self,
         trace: Trace,
-        stage: Stage,
+        live: LiveObjects,
         queues: Queues,
         capture: Capture,
         special: Iterable[int],
         now: Callable[[], int],
     ) -> None:
-        self._trace, self._calls, self._stage, self._queues = trace, trace.calls, stage, queues
-        self._driver, self._send, self._now = stage.driver, capture.send, now
+        self._trace, self._calls, self._live, self._queues = trace, trace.calls, live, queues
+        self._driver, self._send, self._now = live.driver, capture.send, now
         self.launch_after = _runs(trace.calls, special)
         self._repeats = RepeatCache(capture)
-        self._prepared: dict[int, tuple[Kernel, list[int], tuple[Any, ...]]] = {}  # by the repeat's number
-        self._launch, self._set = map(stage.driver.untyped, ("EnqueueNDRangeKernel", "SetKernelArg"))
+        self._prepared: dict[int, tuple[LiveKernel, list[int], tuple[Any, ...]]] = {}  # by the repeat's number
+        self._launch, self._set = map(live.driver.untyped, ("EnqueueNDRangeKernel", "SetKernelArg"))
         self._event = c_void_p()
 
     def _key(self, first: int, last: int) -> tuple[Any, Any]:
@@ -68,12 +68,12 @@ class Loops:
 
     def learn(self, first: int, last: int) -> None:
         """From calls that have just been made the long way, and succeeded."""
-        launch, stage = self._calls[last], self._stage
+        launch, live = self._calls[last], self._live
         key, values = self._key(first, last)
-        kernel = stage.kernel(launch.args["kernel"])
+        kernel = live.kernel(launch.args["kernel"])
         if key and (*key[2], values, ()) == tuple(launch.args.values()) and not kernel.takes_a_handle_as_bytes(values):
             queue = self._queues.queue(launch.args["command_queue"])
-            touched = [(stage.memory(access.memory), access) for access in launch.accesses]
+            touched = [(live.memory(access.memory), access) for access in launch.accesses]
             self._repeats.learn(key, queue, touched, True, *key[:3], values, key[3])
             if key in self._repeats:
                 given = c_void_p(queue.handle), c_void_p(kernel.handle), *work_sizes(launch.args)
@@ -98,7 +98,7 @@ class Loops:
             if self._set(arguments[1], slot, c_size_t(len(values[slot])), values[slot]):
                 return False
             kernel.values[slot] = values[slot], None
-        self._stage.set_arguments(kernel, values)
+        self._live.set_arguments(kernel, values)
         index = self._calls.indices.item(last)
         self._send((messages.REPEAT, repeat.number, index, self._now(), values))
         if status := self._launch(*arguments):

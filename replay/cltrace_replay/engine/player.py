@@ -1,4 +1,4 @@
-"""RepeatCache a trace's calls on the target, as recorded, flush points included."""
+"""Repeats a trace's calls on the target, as recorded, flush points included."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ from cltrace.opencl.roles import Role
 from cltrace.store.frames import DamagedError
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.commands import Commands
+from cltrace_replay.engine.device import ReplayDevice
 from cltrace_replay.engine.host_calls import HostCalls
 from cltrace_replay.engine.loops import Loops
+from cltrace_replay.engine.objects import LiveKernel, LiveObjects
 from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.queues import Queues
 from cltrace_replay.engine.restorer import Restorer
-from cltrace_replay.engine.stage import Kernel, Stage
-from cltrace_replay.engine.target import Target
 from cltrace_replay.plan import Plan
 
 # Failures over a handle or a pointer, which the trace does not hold as it was.
@@ -41,15 +41,15 @@ _STUCK_SECONDS = 0.5
 
 
 class Player:
-    def __init__(self, target: Target, trace: Trace, plan: Plan, spool: Spool) -> None:
+    def __init__(self, target: ReplayDevice, trace: Trace, plan: Plan, spool: Spool) -> None:
         self._trace, self._plan, self._target = trace, plan, target
         self._capture = capture = Capture(target.driver, spool)
         capture.copier.stored = trace.chunks.numbers
         self._restorer = Restorer(trace, capture)
-        self._stage = self._restorer.stage = Stage(target, trace, plan.edits, self._restorer.first_contents)
-        self._queues = Queues(self._stage, capture, plan.timed)
-        self._commands = Commands(self._stage, capture, self._restorer, InnerPointers(trace))
-        self._host_calls = HostCalls(self._stage, self._queues, capture, self._commands)
+        self._live = self._restorer.live = LiveObjects(target, trace, plan.edits, self._restorer.first_contents)
+        self._queues = Queues(self._live, capture, plan.timed)
+        self._commands = Commands(self._live, capture, self._restorer, InnerPointers(trace))
+        self._host_calls = HostCalls(self._live, self._queues, capture, self._commands)
         self._deferred: list[tuple[float, int, Callable[[], int]]] = []
         self._epoch = perf_counter_ns()
         self._edits_launches = bool(plan.edits.arguments or plan.edits.local_sizes)
@@ -57,12 +57,12 @@ class Player:
         self._deadly = {name for name, count in deadly.items() if count > 1}
         self._devices = [device.id for device in trace.devices]
         target.on_adaptation = lambda text: capture.send((messages.ADAPTED, text))
-        self._stage.builder.on_built, self._stage.on_kernel = self._built, self._made_kernel
+        self._live.builder.on_built, self._live.on_kernel = self._built, self._made_kernel
 
     def _built(self, build: Build, status: int, log: str) -> None:
         self._capture.add_object(build.id, None, {"status": status, "logs": [(each, log) for each in self._devices]})
 
-    def _made_kernel(self, kernel: Kernel) -> None:
+    def _made_kernel(self, kernel: LiveKernel) -> None:
         limits = facts.kernel_limits(self._target.driver, kernel.handle, self._target.handle)
         self._capture.add_object(kernel.recorded.id, None, {"limits": [(each, limits) for each in self._devices]})
 
@@ -72,7 +72,7 @@ class Player:
     def _in_turn(self) -> None:
         calls, plan, position = self._trace.calls, self._plan, 0
         special = self._restorer.calls_with_unseen_writes
-        loops = Loops(self._trace, self._stage, self._queues, self._capture, special, self._now)
+        loops = Loops(self._trace, self._live, self._queues, self._capture, special, self._now)
         has_svm = any(each.kind == "svm" for each in self._trace.buffers)
         if has_svm or self._edits_launches or plan.edits.serialise or plan.deaths:
             loops.launch_after.clear()
@@ -189,7 +189,7 @@ class Player:
         queues, capture, index = self._queues, self._capture, call.index
         queue = queues.queue(args["command_queue"])
         accesses = call.function.accesses(args, self._trace.objects.extent)
-        touched = [(self._stage.memory(access.memory), access) for access in accesses]
+        touched = [(self._live.memory(access.memory), access) for access in accesses]
         prepared = self._commands.prepare(call, args, queue)
         waits = queues.wait_list(queue, args["event_wait_list"])
         waits += self._restorer.before(queue, [memory for memory, _ in touched], waits)
@@ -226,7 +226,7 @@ class Player:
         memories: list[Memory] = []
         for access in call.accesses:
             with suppress(DriverError, Unreplayable, DamagedError):
-                memories.append(self._stage.memory(self._trace.objects.extent(access.memory).root))
+                memories.append(self._live.memory(self._trace.objects.extent(access.memory).root))
         with suppress(DriverError, Unreplayable, DamagedError):
             if call.ok:
                 return self._write_results(call, self._queues.queue(call.args["command_queue"]), memories)

@@ -12,15 +12,15 @@ from cltrace.capture.native import COMPLETE, EXECUTION_STATUS, Event
 from cltrace.capture.objects import Command
 from cltrace.capture.queues import TrackedQueue
 from cltrace.opencl.constants import QueueFlag
-from cltrace_replay.engine.stage import Stage
+from cltrace_replay.engine.objects import LiveObjects
 
 _PUMP_SECONDS = 0.02
 _KEPT_EVENTS = 4096
 
 
 class Queues:
-    def __init__(self, stage: Stage, capture: Capture, timed: bool) -> None:
-        self._stage, self._driver, self._capture = stage, stage.driver, capture
+    def __init__(self, live: LiveObjects, capture: Capture, timed: bool) -> None:
+        self._live, self._driver, self._capture = live, live.driver, capture
         self._profiling = QueueFlag.PROFILING_ENABLE.value if timed else 0
         self.queues: dict[int, TrackedQueue] = {}
         self.events: dict[int, tuple[Event, Command]] = {}  # by index
@@ -46,9 +46,9 @@ class Queues:
 
     def queue(self, identity: int) -> TrackedQueue:
         if identity not in self.queues:
-            with self._stage.making(identity) as facts:
-                handle, properties = self._stage.new_queue(facts["context"], facts["properties"] | self._profiling)
-                where = self._stage.context(facts["context"]), self._stage.target.handle
+            with self._live.making(identity) as facts:
+                handle, properties = self._live.new_queue(facts["context"], facts["properties"] | self._profiling)
+                where = self._live.context(facts["context"]), self._live.target.handle
                 self.queues[identity] = self._capture.copier.track_queue(identity, handle, *where, properties)
         return self.queues[identity]
 

@@ -17,13 +17,13 @@ from cltrace.model.snapshots import Snapshot
 from cltrace.model.trace import Trace
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import STATES_AFTER, Role
-from cltrace_replay.engine.stage import Stage
+from cltrace_replay.engine.objects import LiveObjects
 
 
 class Restorer:
     """`call` is the one being replayed."""
 
-    stage: Stage
+    live: LiveObjects
     call: Call
 
     def __init__(self, trace: Trace, capture: Capture) -> None:
@@ -80,7 +80,7 @@ class Restorer:
                 self._started.remove(root.id)
                 root.state = KNOWN
                 if root.id in self._unfilled:
-                    events.append(self.stage.storage.write(queue.handle, root, 0, self._unfilled.pop(root.id), waits))
+                    events.append(self.live.storage.write(queue.handle, root, 0, self._unfilled.pop(root.id), waits))
         used = {memory.root.id: memory.root for memory in memories} if self.call.index in self._unseen else {}
         for snapshot in self._unseen.get(self.call.index, ()):
             if changed := used.get(self._trace.objects.extent(snapshot.memory).root):
@@ -104,4 +104,4 @@ class Restorer:
 
     def _write(self, queue: TrackedQueue, root: Memory, snapshot: Snapshot, waits: Sequence[Event]) -> Event:
         offset = self._trace.objects.extent(snapshot.memory).origin + snapshot.offset
-        return self.stage.storage.write(queue.handle, root, offset, snapshot.read(), waits)
+        return self.live.storage.write(queue.handle, root, offset, snapshot.read(), waits)

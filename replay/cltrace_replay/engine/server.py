@@ -20,10 +20,10 @@ from cltrace.capture.native import Driver, DriverError, handles
 from cltrace.capture.spool import Spool
 from cltrace.errors import CltraceError
 from cltrace.model.trace import Trace
-from cltrace_replay.engine.bench import Bench
+from cltrace_replay.engine.device import ReplayDevice
 from cltrace_replay.engine.player import Player
-from cltrace_replay.engine.target import Target
-from cltrace_replay.lab import Outcome, Trial
+from cltrace_replay.engine.trials import TrialRunner
+from cltrace_replay.lab import Trial, TrialResult
 from cltrace_replay.old_pocl import mend
 from cltrace_replay.plan import Plan
 
@@ -32,12 +32,12 @@ class Server:
     def __init__(self) -> None:
         self._driver = Driver(_cl)
         self._devices = dict(facts.all_devices(self._driver))
-        self._bench: Bench | None = None
+        self._trials: TrialRunner | None = None
         self._player: Player | None = None  # the driver may still write into its memory
 
-    def _target(self, position: str, allow_binaries: bool) -> Target:
+    def _target(self, position: str, allow_binaries: bool) -> ReplayDevice:
         mend(self._devices[position])
-        return Target(self._driver, self._devices[position], allow_binaries)
+        return ReplayDevice(self._driver, self._devices[position], allow_binaries)
 
     def devices(self, image_formats: bool) -> list[dict[str, Any]]:
         listed = []
@@ -53,9 +53,9 @@ class Server:
         self._player = Player(self._target(plan.position, plan.allow_binaries), Trace(plan.trace), plan, Spool(prefix))
         self._player.play()
 
-    def trial(self, trace: Path, position: str, allow_binaries: bool, inputs: Path | None, trial: Trial) -> Outcome:
-        self._bench = self._bench or Bench(self._target(position, allow_binaries), Trace(trace))
-        return self._bench.run(trial, inputs)
+    def trial(self, trace: Path, position: str, allow_binaries: bool, inputs: Path | None, trial: Trial) -> TrialResult:
+        self._trials = self._trials or TrialRunner(self._target(position, allow_binaries), Trace(trace))
+        return self._trials.run(trial, inputs)
 
 
 def _listen(requests: SimpleQueue[Any]) -> None:

@@ -14,7 +14,7 @@ from cltrace.capture.objects import Memory
 from cltrace.opencl.constants import FROM_HOST, INVALID_OPERATION, Mem
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.engine import Unreplayable
-from cltrace_replay.engine.target import Target
+from cltrace_replay.engine.device import ReplayDevice
 
 _PAGE = 4096
 _REGION, _OUT_OF_RESOURCES = 0x1220, -5
@@ -33,7 +33,7 @@ def host_memory(size: int) -> Bytes:
 
 
 class Storage:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: ReplayDevice) -> None:
         self._target, self._driver = target, target.driver
         self._lent: dict[Memory, Bytes] = {}
 
@@ -123,17 +123,20 @@ class Storage:
         finally:
             driver.ReleaseMemObject(source)
 
-    def read(self, queue: int, memory: Memory) -> Bytes:
-        """All of it, blocking."""
-        driver, data = self._driver, np.empty(memory.size, np.uint8)
-        staging = driver.make("CreateBuffer", memory.context, 0, memory.size, None)
+    def read(self, queue: int, memory: Memory, most: int | None = None) -> Bytes:
+        """Blocks. Of a buffer, it reads no more than the first `most` bytes."""
+        size = memory.size if most is None else min(most, memory.size)
+        driver, data = self._driver, np.empty(size, np.uint8)
+        if most == 0:
+            return data
+        staging = driver.make("CreateBuffer", memory.context, 0, size, None)
         try:
             if memory.region and not memory.parent:
                 place = sizes((0, 0, 0)), sizes(memory.region), 0
                 driver.enqueue("EnqueueCopyImageToBuffer", (), queue, memory.handle, staging, *place)
             else:
-                driver.enqueue("EnqueueCopyBuffer", (), queue, memory.buffer(driver), staging, 0, 0, memory.size)
-            driver.enqueue("EnqueueReadBuffer", (), queue, staging, True, 0, memory.size, data.ctypes.data)
+                driver.enqueue("EnqueueCopyBuffer", (), queue, memory.buffer(driver), staging, 0, 0, size)
+            driver.enqueue("EnqueueReadBuffer", (), queue, staging, True, 0, size, data.ctypes.data)
         finally:
             driver.ReleaseMemObject(staging)
         return data

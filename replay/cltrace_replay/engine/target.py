@@ -1,29 +1,5 @@
-"""The device that a replay runs on."""
+"""The names that `cltrace_replay.engine.device` had in 1.0.0."""
 
-from __future__ import annotations
+from cltrace_replay.engine.device import ReplayDevice
 
-from collections.abc import Callable
-from typing import Any
-
-from cltrace.capture import facts
-from cltrace.capture.native import Driver
-from cltrace.model.device import Device
-
-
-class Target:
-    def __init__(self, driver: Driver, device: Any, allow_binaries: bool) -> None:
-        self.driver = driver
-        self.handle: int = device.int_ptr
-        self.device = Device(0, facts.device_facts(driver, device))
-        self.allow_binaries = allow_binaries
-        self.on_adaptation: Callable[[str], None] = lambda text: None
-        self._adaptations: set[str] = set()
-
-    def has(self, name: str) -> Any:
-        return self.device.properties.get(name, 0)
-
-    def adapted(self, text: str) -> None:
-        """Notes a change that keeps the meaning."""
-        if text not in self._adaptations:
-            self._adaptations.add(text)
-            self.on_adaptation(text)
+Target = ReplayDevice

@@ -8,50 +8,52 @@ from cltrace.checks.evidence import exact_size
 from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
 from cltrace.model.device import Device
-from cltrace_replay.diagnose.bench import Bench
-from cltrace_replay.diagnose.outputs import EXACT, apart, memory_at
-from cltrace_replay.lab import Outcome, Trial
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.outputs import EXACT, memory_at, output_difference
+from cltrace_replay.lab import Trial, TrialResult
 
 BOUND_IT = "Test the index against the array's length, or make the array as large as the launch needs."
 _FILLS = 0x00, 0x7E  # two, since a stray write may store the first
 
 
-def guard(bench: Bench, call: Call) -> None:
+def guard(investigation: Investigation, call: Call) -> None:
     buffers = {each.memory.id for each in call.arguments if each.memory}
-    first = bench.run_anywhere(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])))
+    first = investigation.run_anywhere(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])))
     if first is None:
         return
     device = first[0]
-    outcomes = first[1], bench.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[1])), device)
+    outcomes = first[1], investigation.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[1])), device)
     if not outcomes[1].ok:
         return
     strays = [finding for slot in outcomes[0].zones if (finding := _stray_write(call, device, slot, outcomes))]
-    bench.findings += strays
-    if strays or not apart(call, outcomes[0].outputs, outcomes[1].outputs, EXACT):
-        bench.evidence[call.index] += ["Guard zones around its buffers show no stray access."] * (not strays)
+    investigation.findings += strays
+    if strays or not output_difference(call, outcomes[0].outputs, outcomes[1].outputs, EXACT):
+        investigation.evidence[call.index] += ["Guard zones around its buffers show no stray access."] * (not strays)
         return
-    if apart(
+    if output_difference(
         call,
         outcomes[0].outputs,
-        bench.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])), device).outputs,
+        investigation.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])), device).outputs,
         EXACT,
     ):
         return  # it varies anyway
     for slot in outcomes[0].zones:
         memory = memory_at(call, slot)
         guards = {**dict.fromkeys(buffers, _FILLS[0]), memory.id: _FILLS[1]}
-        if changed := apart(
-            call, outcomes[0].outputs, bench.run(Trial(call.index, guards=guards), device).outputs, EXACT
+        if changed := output_difference(
+            call, outcomes[0].outputs, investigation.run(Trial(call.index, guards=guards), device).outputs, EXACT
         ):
             name = call.arguments[slot].name
             message = (
                 f"The kernel reads outside {name!r}, which has {exact_size(memory.size)}: on {device.name}, "
                 f"changing the bytes around it changes {changed}."
             )
-            bench.findings.append(Finding(call, Kind.OUT_OF_BOUNDS, "error", message, BOUND_IT, name, memory.id))
+            investigation.findings.append(
+                Finding(call, Kind.OUT_OF_BOUNDS, "error", message, BOUND_IT, name, memory.id)
+            )
 
 
-def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[Outcome, Outcome]) -> Finding | None:
+def _stray_write(call: Call, device: Device, slot: int, outcomes: tuple[TrialResult, TrialResult]) -> Finding | None:
     hit = (outcomes[0].zones[slot] != _FILLS[0]) | (outcomes[1].zones[slot] != _FILLS[1])
     if not hit.any():
         return None

@@ -29,8 +29,8 @@ from cltrace.model.snapshots import roots_of
 from cltrace.opencl.constants import MAP_WRITES
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import Role
-from cltrace_replay.diagnose.bench import Bench
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, allocation, apart, dtype_of, memory_at
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.outputs import EXACT, Outputs, allocation, dtype_of, memory_at, output_difference
 from cltrace_replay.diagnose.shadow import DEFINED, DERIVED, POISONS, UNWRITTEN, Origin, Shadow
 from cltrace_replay.lab import Trial
 
@@ -39,13 +39,13 @@ _ATOMIC_RUNS, _ABOVE_NOISE = 4, 10_000
 _IDLE_ROUNDS = 2  # times that one launch may meet the same bytes to no effect before it is taken on trust
 
 
-def poison(bench: Bench) -> Iterator[Call]:
-    return _Tracker(bench).walk()
+def poison(investigation: Investigation) -> Iterator[Call]:
+    return _Tracker(investigation).walk()
 
 
 class _Tracker:
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self._trace = bench, bench.trace
+    def __init__(self, investigation: Investigation) -> None:
+        self._investigation, self._trace = investigation, investigation.trace
         self._shadows: dict[int, Shadow] = {}
         self._idle: Counter[object] = Counter()
         self._unread: dict[Origin, None] = {}
@@ -89,7 +89,7 @@ class _Tracker:
 
     def _begin(self, call: Call, root: Memory) -> None:
         if root.size > _MAX_SIZE:
-            self._bench.miss("never-written bytes", f"the buffer is over {_MAX_SIZE >> 20} MiB", call)
+            self._investigation.miss("never-written bytes", f"the buffer is over {_MAX_SIZE >> 20} MiB", call)
         else:
             self._shadows[root.id] = Shadow.of(root.size, UNWRITTEN)
 
@@ -119,7 +119,7 @@ class _Tracker:
         unit = dtype_of(call, touch.memory).itemsize
         unwritten = ~elements_of(marks != UNWRITTEN, unit)
         if unwritten.any() and not call.args.get("map_flags", 0) & MAP_WRITES:
-            self._bench.withdraw(Kind.UNINITIALISED_READ, call)
+            self._investigation.withdraw(Kind.UNINITIALISED_READ, call)
             message = (
                 f"Nothing wrote {np.count_nonzero(unwritten):,} of the {len(unwritten):,} elements that the host "
                 f"fetches from {touch.memory.name!r}, the first being element {unwritten.argmax():,}."
@@ -127,17 +127,17 @@ class _Tracker:
             fix = (
                 "Fetch only what was written. If that should be all, check the launch's size and the kernel's branches."
             )
-            self._bench.findings.append(
+            self._investigation.findings.append(
                 Finding(call, Kind.UNINITIALISED_READ, "warning", message, fix, memory=touch.memory.id)
             )
 
     def _report(self, origin: Origin, severity: Severity, ending: str = "") -> None:
         call, argument, evidence = origin
-        self._bench.withdraw(Kind.UNINITIALISED_READ, call)
+        self._investigation.withdraw(Kind.UNINITIALISED_READ, call)
         finding = Finding(
             call, Kind.UNINITIALISED_READ, severity, f"{evidence} {ending}".strip(), CLEAR_IT, argument.name
         )
-        self._bench.findings.append(replace(finding, memory=memory_at(call, argument.slot).id))
+        self._investigation.findings.append(replace(finding, memory=memory_at(call, argument.slot).id))
 
     def _met(self, call: Call) -> list[Touch]:
         return [
@@ -188,7 +188,7 @@ class _Tracker:
             if (fresh := self._update(call, root, inputs, outputs)).any():
                 derived[root] = fresh
         if not derived:
-            self._bench.withdraw(Kind.UNINITIALISED_READ, call)
+            self._investigation.withdraw(Kind.UNINITIALISED_READ, call)
             return
         for root in self._unsteady(call, device, starts[0], results) & derived.keys():
             self._shadows[root.id].marks[derived.pop(root)] = DEFINED
@@ -199,12 +199,12 @@ class _Tracker:
             self._shadows[root.id].origin = origin
 
     def _run(self, call: Call, met: list[Touch], starts: list[dict[int, Bytes]]) -> tuple[Device, list[Outputs]] | None:
-        ran = self._bench.run_anywhere(Trial(call.index, contents=starts[0]))
+        ran = self._investigation.run_anywhere(Trial(call.index, contents=starts[0]))
         if ran is None:
             return None
         device, results = ran[0], [ran[1].outputs]
         for number, start in enumerate(starts[1:], 1):
-            outcome = self._bench.run(Trial(call.index, contents=start), device)
+            outcome = self._investigation.run(Trial(call.index, contents=start), device)
             if not outcome.ok:
                 touch = next((each for each in met if each.usage.reads), met[0])
                 argument = next(each for each in call.arguments if each.name == touch.arg)
@@ -239,15 +239,15 @@ class _Tracker:
     def _unsteady(self, call: Call, device: Device, start: dict[int, Bytes], results: list[Outputs]) -> set[Memory]:
         """The allocations whose differences may come from the order of atomics, and not from the poison."""
         runs = _ATOMIC_RUNS if call.kernel and uses_atomics(call.kernel) else 1
-        repeats = [self._bench.run(Trial(call.index, contents=start), device) for _ in range(runs)]
+        repeats = [self._investigation.run(Trial(call.index, contents=start), device) for _ in range(runs)]
         unsteady = set()
         for slot, data in results[0].items():
             first = {slot: data}
-            noise = [found.gap for each in repeats if (found := apart(call, first, each.outputs))]
-            effects = [found.gap for each in results[1:] if (found := apart(call, first, each))]
+            noise = [found.gap for each in repeats if (found := output_difference(call, first, each.outputs))]
+            effects = [found.gap for each in results[1:] if (found := output_difference(call, first, each))]
             # Float sums in an integer's clothes vary in their last bits, and poison changes far more than that.
             varies = noise and not (len(effects) == len(results) - 1 and min(effects) > _ABOVE_NOISE * max(noise))
-            rounds = any(apart(call, first, each.outputs, EXACT) for each in repeats)
+            rounds = any(output_difference(call, first, each.outputs, EXACT) for each in repeats)
             if varies or (rounds and not effects) or not all(each.ok for each in repeats):
                 unsteady.add(memory_at(call, slot).root)
         return unsteady
@@ -295,7 +295,9 @@ class _Tracker:
         plain: Outputs,
         derived: dict[Memory, Mask],
     ) -> bool:
-        outcome = self._bench.run(Trial(call.index, contents={**starts[0], root.id: starts[number][root.id]}), device)
+        outcome = self._investigation.run(
+            Trial(call.index, contents={**starts[0], root.id: starts[number][root.id]}), device
+        )
         for slot, data in outcome.outputs.items():
             memory = memory_at(call, slot)
             if (

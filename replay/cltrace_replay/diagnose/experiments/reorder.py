@@ -15,8 +15,8 @@ from cltrace.compare import judge
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.opencl.geometry import Bytes
-from cltrace_replay.diagnose.bench import Bench
-from cltrace_replay.diagnose.outputs import Outputs, allocation, apart, dtype_of, memory_at
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.outputs import Outputs, allocation, dtype_of, memory_at, output_difference
 from cltrace_replay.lab import Trial
 
 
@@ -25,35 +25,35 @@ class _Effect(NamedTuple):
     rest: Outputs  # a launch's other arguments, or what a transfer read
 
 
-def reorder(bench: Bench) -> Iterator[Call]:
-    for hazard, times in races(bench.trace).samples:
+def reorder(investigation: Investigation) -> Iterator[Call]:
+    for hazard, times in races(investigation.trace).samples:
         first, second = hazard.first.call, hazard.second.call
         proved = any(
             (each.kind, each.severity, each.call, each.related)
             == (Kind.MISSING_DEPENDENCY, "error", second, (first.index,))
-            for each in bench.findings
+            for each in investigation.findings
         )
         if not proved:
             yield second
             root = hazard.first.memory.root
-            start = bench.trace.history.state(root, first.index, "before").read()
-            evidence = _reorder(bench, hazard, start)
+            start = investigation.trace.history.state(root, first.index, "before").read()
+            evidence = _reorder(investigation, hazard, start)
             if evidence is None:
                 # A snapshot taken during the race may hold the result already. Without it, is there still no effect?
                 for touch in hazard.first, hazard.second:
                     if touch.usage.writes:
                         touch.box.within(start[touch.box.offset :])[...] = 0
-                evidence = "" if _reorder(bench, hazard, start) == "" else None
+                evidence = "" if _reorder(investigation, hazard, start) == "" else None
             if evidence is not None:
-                bench.withdraw(Kind.MISSING_DEPENDENCY, second, first)
+                investigation.withdraw(Kind.MISSING_DEPENDENCY, second, first)
             if evidence:
-                bench.findings.append(describe(hazard, "error", evidence, times))
+                investigation.findings.append(describe(hazard, "error", evidence, times))
 
 
-def _effect(bench: Bench, touch: Touch, shared: Bytes) -> _Effect | None:
+def _effect(investigation: Investigation, touch: Touch, shared: Bytes) -> _Effect | None:
     call, root, box = touch.call, touch.memory.root, touch.box
     if touch.is_launch:
-        ran = bench.run_anywhere(Trial(call.index, contents={root.id: shared}))
+        ran = investigation.run_anywhere(Trial(call.index, contents={root.id: shared}))
         if ran is None:
             return None
         rest = {slot: data for slot, data in ran[1].outputs.items() if memory_at(call, slot).root is not root}
@@ -65,22 +65,22 @@ def _effect(bench: Bench, touch: Touch, shared: Bytes) -> _Effect | None:
     return _Effect(after, {}) if state.complete else None
 
 
-def _reorder(bench: Bench, hazard: Hazard, start: Bytes) -> str | None:
+def _reorder(investigation: Investigation, hazard: Hazard, start: Bytes) -> str | None:
     """How the order matters. Empty if it does not, and None if these runs can't tell."""
     pair, root = (hazard.first, hazard.second), hazard.first.memory.root
-    early = [effect for touch in pair if (effect := _effect(bench, touch, start))]
+    early = [effect for touch in pair if (effect := _effect(investigation, touch, start))]
     late = [
         effect
         for touch, other in zip(pair, early[::-1], strict=False)
-        if (effect := _effect(bench, touch, other.shared))
+        if (effect := _effect(investigation, touch, other.shared))
     ]
     if len(early) < 2 or len(late) < 2:
         return None
     evidence = ""
     for touch, one, other in zip(pair, early, late, strict=True):
-        if touch.is_launch and (changed := apart(touch.call, one.rest, other.rest)):
-            again = _effect(bench, touch, start)
-            if again and not apart(touch.call, one.rest, again.rest):
+        if touch.is_launch and (changed := output_difference(touch.call, one.rest, other.rest)):
+            again = _effect(investigation, touch, start)
+            if again and not output_difference(touch.call, one.rest, again.rest):
                 evidence = f" Run in the other order, {changed} come out differently."
         elif not touch.is_launch and one.rest and (count := np.count_nonzero(one.rest[0] != other.rest[0])):
             evidence = f" Run in the other order, call {touch.call.index} gets {count:,} other bytes."

@@ -8,31 +8,31 @@ from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
-from cltrace_replay.diagnose.bench import Bench
-from cltrace_replay.diagnose.outputs import EXACT, apart
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.outputs import EXACT, output_difference
 from cltrace_replay.lab import Trial
 
 _RUNS, _SUSPECT_RUNS = 2, 5
 ORDER_FIX = "If the order matters, sort the result or reduce in a fixed order; if not, compare it as a set."
 
 
-def repeat(bench: Bench) -> Iterator[Call]:
-    for call in bench.sweep:
+def repeat(investigation: Investigation) -> Iterator[Call]:
+    for call in investigation.sweep:
         yield call
-        for device in bench.devices:
-            if device.kind != "simulator" or call in bench.suspects or len(bench.devices) == 1:
-                _repeat(bench, call, device)
+        for device in investigation.devices:
+            if device.kind != "simulator" or call in investigation.suspects or len(investigation.devices) == 1:
+                _repeat(investigation, call, device)
 
 
-def _repeat(bench: Bench, call: Call, device: Device) -> None:
-    runs = _SUSPECT_RUNS if call in bench.suspects else _RUNS
-    first = bench.run(Trial(call.index), device)
+def _repeat(investigation: Investigation, call: Call, device: Device) -> None:
+    runs = _SUSPECT_RUNS if call in investigation.suspects else _RUNS
+    first = investigation.run(Trial(call.index), device)
     for _ in range(runs - 1 if first.ok else 0):
-        again = bench.run(Trial(call.index), device)
-        beyond = apart(call, first.outputs, again.outputs)
-        if varied := beyond or apart(call, first.outputs, again.outputs, EXACT):
+        again = investigation.run(Trial(call.index), device)
+        beyond = output_difference(call, first.outputs, again.outputs)
+        if varied := beyond or output_difference(call, first.outputs, again.outputs, EXACT):
             atomics = bool(call.kernel and uses_atomics(call.kernel))
-            bench.findings.append(
+            investigation.findings.append(
                 Finding(
                     call,
                     Kind.NONDETERMINISTIC,
@@ -47,4 +47,4 @@ def _repeat(bench: Bench, call: Call, device: Device) -> None:
             )
             return
     if first.ok:
-        bench.evidence[call.index].append(f"{runs} runs on {device.name} agree with each other.")
+        investigation.evidence[call.index].append(f"{runs} runs on {device.name} agree with each other.")

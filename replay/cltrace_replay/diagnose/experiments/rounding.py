@@ -9,8 +9,8 @@ import numpy as np
 from cltrace.checks.finding import Finding, Kind
 from cltrace.compare import Comparison, Outcome
 from cltrace.model.call import Call
-from cltrace_replay.diagnose.bench import PER_KERNEL, Bench
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, apart, recorded
+from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation
+from cltrace_replay.diagnose.outputs import EXACT, Outputs, output_difference, recorded
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial
 
@@ -18,45 +18,49 @@ UNFUSED = Edits(preamble="#pragma OPENCL FP_CONTRACT OFF")
 _KERNELS = 8
 
 
-def rounding(bench: Bench) -> Iterator[Call]:
-    comparison, calls = bench.comparison, bench.trace.calls
+def rounding(investigation: Investigation) -> Iterator[Call]:
+    comparison, calls = investigation.comparison, investigation.trace.calls
     if comparison is None:
         return
-    for call in bench.diverged:
+    for call in investigation.diverged:
         yield call
-        _magnified(bench, call)
+        _magnified(investigation, call)
     rounded = np.isin(comparison.outcomes, (Outcome.ROUNDING, Outcome.DRIFT)) & calls.mask("launch")
     _, firsts = np.unique(calls.kernel[rounded], return_index=True)
     for first in np.sort(np.flatnonzero(rounded)[firsts])[:_KERNELS].tolist():
         same_kernel = np.flatnonzero(rounded & (calls.kernel == calls.kernel[first]))
         for position in same_kernel[:PER_KERNEL].tolist():
             yield calls[position]
-            if _own_rounding(bench, comparison, calls[position], len(same_kernel)):
+            if _own_rounding(investigation, comparison, calls[position], len(same_kernel)):
                 break
 
 
-def _unfused(bench: Bench, call: Call, expected: Outputs) -> tuple[Outputs, Outputs] | None:
+def _unfused(investigation: Investigation, call: Call, expected: Outputs) -> tuple[Outputs, Outputs] | None:
     """The results without contraction, on the recording device as far as it is here, and on the target."""
-    theirs = bench.run(Trial(call.index, edits=UNFUSED), bench.target)
-    ours = bench.run(Trial(call.index, edits=UNFUSED), bench.home) if bench.home else None
+    theirs = investigation.run(Trial(call.index, edits=UNFUSED), investigation.target)
+    ours = (
+        investigation.run(Trial(call.index, edits=UNFUSED), investigation.recording_device)
+        if investigation.recording_device
+        else None
+    )
     return (ours.outputs if ours and ours.ok else expected, theirs.outputs) if theirs.ok else None
 
 
-def _own_rounding(bench: Bench, comparison: Comparison, call: Call, times: int) -> bool:
+def _own_rounding(investigation: Investigation, comparison: Comparison, call: Call, times: int) -> bool:
     """False for a launch that only passes on its inputs' differences."""
-    expected, alone = recorded(bench.trace, call), bench.run(Trial(call.index), bench.target)
-    differing = expected and alone.ok and apart(call, expected, alone.outputs, EXACT)
+    expected, alone = recorded(investigation.trace, call), investigation.run(Trial(call.index), investigation.target)
+    differing = expected and alone.ok and output_difference(call, expected, alone.outputs, EXACT)
     if not expected or not differing:
         return False
-    unfused = _unfused(bench, call, expected)
-    fused = unfused and not apart(call, *unfused, EXACT)
+    unfused = _unfused(investigation, call, expected)
+    fused = unfused and not output_difference(call, *unfused, EXACT)
     indices, errors = comparison.launch_errors()
     errors = np.where((indices >= call.index) & np.isfinite(errors), errors, 0)
-    errors[comparison.outcomes[bench.trace.calls.positions(indices)] > Outcome.DRIFT] = 0
+    errors[comparison.outcomes[investigation.trace.calls.positions(indices)] > Outcome.DRIFT] = 0
     worst = int(indices[errors.argmax()])
     drifts = comparison.outcome(worst) == Outcome.DRIFT
     message = (
-        f"From the same inputs, {bench.target.name} rounds {differing} differently, "
+        f"From the same inputs, {investigation.target.name} rounds {differing} differently, "
         f"by up to {differing.difference.error:.1e} of their size."
     )
     if fused:
@@ -68,7 +72,7 @@ def _own_rounding(bench: Bench, comparison: Comparison, call: Call, times: int) 
         if fused
         else "Compare with a tolerance: OpenCL lets division and built-in functions differ by a few ULP."
     )
-    bench.findings.append(
+    investigation.findings.append(
         Finding(
             call,
             Kind.ROUNDING,
@@ -84,27 +88,29 @@ def _own_rounding(bench: Bench, comparison: Comparison, call: Call, times: int) 
     return True
 
 
-def _magnified(bench: Bench, call: Call) -> None:
+def _magnified(investigation: Investigation, call: Call) -> None:
     """Cancellation or a threshold can turn the last bit into a divergence."""
-    expected, alone = recorded(bench.trace, call), bench.run(Trial(call.index), bench.target)
-    wrong = expected and alone.ok and apart(call, expected, alone.outputs)
-    if not expected or not wrong or bench.home is bench.target:
+    expected, alone = recorded(investigation.trace, call), investigation.run(Trial(call.index), investigation.target)
+    wrong = expected and alone.ok and output_difference(call, expected, alone.outputs)
+    if not expected or not wrong or investigation.recording_device is investigation.target:
         return
-    if bench.home and apart(call, expected, bench.run(Trial(call.index), bench.home).outputs):
+    if investigation.recording_device and output_difference(
+        call, expected, investigation.run(Trial(call.index), investigation.recording_device).outputs
+    ):
         return  # the recording device does not repeat its own result
-    unfused = _unfused(bench, call, expected)
+    unfused = _unfused(investigation, call, expected)
     if not unfused:
         return
-    if apart(call, *unfused):
-        bench.evidence[call.index].append("Turning contraction off does not cure it.")
+    if output_difference(call, *unfused):
+        investigation.evidence[call.index].append("Turning contraction off does not cure it.")
         return
-    bench.findings.append(
+    investigation.findings.append(
         Finding(
             call,
             Kind.ROUNDING,
             "warning",
-            f"On {bench.target.name}, {wrong} differ past tolerance, and none with contraction off. One compiler "
-            "fuses a * b + c, and the kernel magnifies the last bit.",
+            f"On {investigation.target.name}, {wrong} differ past tolerance, and none with contraction off. "
+            "One compiler fuses a * b + c, and the kernel magnifies the last bit.",
             "Start the source with #pragma OPENCL FP_CONTRACT OFF, or call fma() where it is meant.",
             wrong.argument.name,
             wrong.memory.id,

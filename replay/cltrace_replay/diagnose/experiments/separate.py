@@ -9,20 +9,20 @@ from cltrace.analysis.launches import launch_groups
 from cltrace.checks.finding import Kind, Severity
 from cltrace.checks.rules.aliases import aliased_pairs, describe
 from cltrace.model.call import Call
-from cltrace_replay.diagnose.bench import PER_KERNEL, Bench
 from cltrace_replay.diagnose.experiments.simulate import race_words
-from cltrace_replay.diagnose.outputs import Outputs, allocation, apart, memory_at
+from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation
+from cltrace_replay.diagnose.outputs import Outputs, allocation, memory_at, output_difference
 from cltrace_replay.lab import Trial
 
 
-def separate(bench: Bench) -> Iterator[Call]:
+def separate(investigation: Investigation) -> Iterator[Call]:
     tried: Counter[object] = Counter()
-    for call in dict.fromkeys([*bench.suspects, *(each.first for each in launch_groups(bench.trace))]):
+    for call in dict.fromkeys([*investigation.suspects, *(each.first for each in launch_groups(investigation.trace))]):
         if not call.status and any(aliased_pairs(call)):
             tried[call.kernel and call.kernel.name, call.site] += 1
             if tried[call.kernel and call.kernel.name, call.site] <= PER_KERNEL:
                 yield call
-                _separate(bench, call)
+                _separate(investigation, call)
 
 
 def _merged(call: Call, outputs: Outputs) -> Outputs:
@@ -35,26 +35,26 @@ def _merged(call: Call, outputs: Outputs) -> Outputs:
     return merged
 
 
-def _separate(bench: Bench, call: Call) -> None:
-    ran = bench.run_anywhere(Trial(call.index))
+def _separate(investigation: Investigation, call: Call) -> None:
+    ran = investigation.run_anywhere(Trial(call.index))
     if ran is None:
         return
     device, shared = ran
-    split, again = (bench.run(Trial(call.index, separate=True), device) for _ in range(2))
-    if not split.ok or not again.ok or apart(call, split.outputs, again.outputs):
+    split, again = (investigation.run(Trial(call.index, separate=True), device) for _ in range(2))
+    if not split.ok or not again.ok or output_difference(call, split.outputs, again.outputs):
         return
-    changed = apart(call, shared.outputs, _merged(call, split.outputs))
-    quick = bench.oclgrind.is_large(call)
-    together, alone = (bench.oclgrind.run(call, quick=quick, separate=each) for each in (False, True))
+    changed = output_difference(call, shared.outputs, _merged(call, split.outputs))
+    quick = investigation.oclgrind.is_large(call)
+    together, alone = (investigation.oclgrind.run(call, quick=quick, separate=each) for each in (False, True))
     simulated = not isinstance(together, str) and not isinstance(alone, str)
     known = set() if isinstance(alone, str) else {each.places for each in alone.races}
     races = []
     if not isinstance(together, str):
-        unfenced = bench.oclgrind.only_unfenced(call, together, False)
+        unfenced = investigation.oclgrind.only_unfenced(call, together, False)
         races = [each for each in together.races if each.places not in known and each not in unfenced]
     if not changed and not simulated:
         return
-    times = bench.withdraw(Kind.ALIASED_ARGUMENTS, call)
+    times = investigation.withdraw(Kind.ALIASED_ARGUMENTS, call)
     if not changed and not races:
         return
     pairs = list(aliased_pairs(call))
@@ -64,4 +64,4 @@ def _separate(bench: Bench, call: Call) -> None:
         evidence.append(f"On Oclgrind, {race_words(call, races[0])} in no fixed order, but not with a copy for each.")
     # With no race, each work-item reads back only what it wrote itself, which may be meant.
     severity: Severity = "error" if races or not simulated or quick else "warning"
-    bench.findings.append(describe(call, source, target, severity, " ".join(evidence), times))
+    investigation.findings.append(describe(call, source, target, severity, " ".join(evidence), times))

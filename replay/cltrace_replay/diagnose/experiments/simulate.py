@@ -10,81 +10,83 @@ from cltrace.checks.evidence import exact_size
 from cltrace.checks.finding import Finding, Kind, Severity, ranked
 from cltrace.checks.rules.aliases import aliased_pairs
 from cltrace.model.call import Call
-from cltrace_replay.diagnose.bench import Bench
 from cltrace_replay.diagnose.experiments.guards import BOUND_IT, guard
+from cltrace_replay.diagnose.investigation import Investigation
 from cltrace_replay.diagnose.oclgrind import Report, Simulation, accessed, kernel_line
 
 _PER_LAUNCH = 4
 _MORE_LAUNCHES, _CHEAP_SECONDS = 64, 0.05
 
 
-def simulate(bench: Bench) -> Iterator[Call]:
+def simulate(investigation: Investigation) -> Iterator[Call]:
     """Large launches first get only their first and last groups, where most bad accesses are."""
     large = []
-    for call in bench.sweep:
+    for call in investigation.sweep:
         yield call
-        if bench.oclgrind.is_large(call) and call not in bench.suspects:
+        if investigation.oclgrind.is_large(call) and call not in investigation.suspects:
             large.append(call)
-            _look(bench, call, quick=True)
+            _look(investigation, call, quick=True)
         else:
-            examine(bench, call)
+            examine(investigation, call)
     for call in large:
         yield call
-        examine(bench, call)
-    for call in _cheap_repeats(bench):
+        examine(investigation, call)
+    for call in _cheap_repeats(investigation):
         yield call
-        examine(bench, call)
+        examine(investigation, call)
 
 
-def _cheap_repeats(bench: Bench) -> Iterator[Call]:
+def _cheap_repeats(investigation: Investigation) -> Iterator[Call]:
     """Further launches of kernels that Oclgrind ran in no time: a bad index may come with one round's data."""
-    calls = bench.trace.calls
-    for kernel in dict.fromkeys(calls.kernel.item(each.position) for each in bench.sweep):
-        seen = [found for call, found in bench.examined.items() if calls.kernel.item(call.position) == kernel]
+    calls = investigation.trace.calls
+    for kernel in dict.fromkeys(calls.kernel.item(each.position) for each in investigation.sweep):
+        seen = [found for call, found in investigation.examined.items() if calls.kernel.item(call.position) == kernel]
         if all(each and each.clean and not each.quick and each.seconds < _CHEAP_SECONDS for each in seen):
             launches = np.flatnonzero(calls.mask("launch") & (calls.status == 0) & (calls.kernel == kernel))
             for call in (calls[at] for at in launches[:_MORE_LAUNCHES].tolist()):
-                if call not in bench.examined and not bench.oclgrind.is_large(call):
+                if call not in investigation.examined and not investigation.oclgrind.is_large(call):
                     yield call
 
 
-def examine(bench: Bench, call: Call) -> Simulation | None:
+def examine(investigation: Investigation, call: Call) -> Simulation | None:
     """As much of the launch as Oclgrind can run, and guard zones if that is not all."""
-    if call not in bench.examined:
-        sample = _look(bench, call, quick=True) if bench.oclgrind.is_large(call) else None
-        whole = _look(bench, call, quick=False)
+    if call not in investigation.examined:
+        sample = _look(investigation, call, quick=True) if investigation.oclgrind.is_large(call) else None
+        whole = _look(investigation, call, quick=False)
         if isinstance(whole, str):
             part = "races outside the first and last work-groups" if isinstance(sample, Simulation) else "races"
-            bench.miss(part, whole, call)
-            _report(bench, call, bench.oclgrind.first_group(call), {})
-            guard(bench, call)
-        found = bench.examined[call] = next((each for each in (whole, sample) if isinstance(each, Simulation)), None)
+            investigation.miss(part, whole, call)
+            _report(investigation, call, investigation.oclgrind.first_group(call), {})
+            guard(investigation, call)
+        found = investigation.examined[call] = next(
+            (each for each in (whole, sample) if isinstance(each, Simulation)), None
+        )
         if found and found.clean:
-            bench.evidence[call.index].append(f"{found.clean}.")
-    return bench.examined[call]
+            investigation.evidence[call.index].append(f"{found.clean}.")
+    return investigation.examined[call]
 
 
-def _look(bench: Bench, call: Call, quick: bool) -> Simulation | str:
+def _look(investigation: Investigation, call: Call, quick: bool) -> Simulation | str:
     # What only aliasing brings about is left to the experiment on aliases. A sub-buffer's bounds are not checked.
     views = any(each.memory and each.memory.parent for each in call.arguments)
     separate = views or any(aliased_pairs(call))
-    found = bench.oclgrind.run(call, quick=quick, separate=separate)
+    found = investigation.oclgrind.run(call, quick=quick, separate=separate)
     if isinstance(found, Simulation):
-        _report(bench, call, found.reports, bench.oclgrind.only_unfenced(call, found, separate))
+        _report(investigation, call, found.reports, investigation.oclgrind.only_unfenced(call, found, separate))
     return found
 
 
-def _report(bench: Bench, call: Call, reports: list[Report], unfenced: Mapping[Report, bool]) -> None:
+def _report(investigation: Investigation, call: Call, reports: list[Report], unfenced: Mapping[Report, bool]) -> None:
     """One finding of a kind for each array: a missing barrier sets off every line that uses it."""
     distinct: dict[object, Report] = {}
     for report in reports:
         what = report.is_race or report.what, report.atomic, report in unfenced
         distinct.setdefault((what, report.space, report.places[-1:]), report)
-    known = {_subject(each) for each in bench.findings if each.call == call and each.kernel_line}
+    known = {_subject(each) for each in investigation.findings if each.call == call and each.kernel_line}
     for finding in ranked(filter(None, (_finding(call, each, unfenced) for each in distinct.values()))):
         if _subject(finding) not in known and len(known) < _PER_LAUNCH:
             known.add(_subject(finding))
-            bench.findings.append(finding)
+            investigation.findings.append(finding)
 
 
 def _subject(finding: Finding) -> object:

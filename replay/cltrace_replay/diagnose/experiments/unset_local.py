@@ -8,8 +8,8 @@ from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.objects import Kernel
-from cltrace_replay.diagnose.bench import Bench
-from cltrace_replay.diagnose.outputs import apart
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.outputs import output_difference
 from cltrace_replay.lab import Trial
 from cltrace_replay.local_memory import with_local_bytes
 
@@ -17,26 +17,28 @@ _CLEAN, _POISON = 0x00, 0x7E
 _ATOMIC_RUNS = 4
 
 
-def unset_local(bench: Bench) -> Iterator[Call]:
-    for call in bench.sweep:
+def unset_local(investigation: Investigation) -> Iterator[Call]:
+    for call in investigation.sweep:
         clean, poisoned = (with_local_bytes(call, byte) for byte in (_CLEAN, _POISON))
         if call.kernel and clean and poisoned:
             yield call
-            _try(bench, call, call.kernel, Trial(call.index, edits=clean), Trial(call.index, edits=poisoned))
+            _try(investigation, call, call.kernel, Trial(call.index, edits=clean), Trial(call.index, edits=poisoned))
 
 
-def _try(bench: Bench, call: Call, kernel: Kernel, clean: Trial, poisoned: Trial) -> None:
-    device = bench.devices[0]
-    first, second = (bench.run(trial, device) for trial in (clean, poisoned))
-    changed = apart(call, first.outputs, second.outputs)
+def _try(investigation: Investigation, call: Call, kernel: Kernel, clean: Trial, poisoned: Trial) -> None:
+    device = investigation.devices[0]
+    first, second = (investigation.run(trial, device) for trial in (clean, poisoned))
+    changed = output_difference(call, first.outputs, second.outputs)
     if not changed:
         return
     for _ in range(_ATOMIC_RUNS if uses_atomics(kernel) else 1):
         for trial, before in (clean, first), (poisoned, second):
-            if apart(call, before.outputs, bench.run(trial, device).outputs):
+            if output_difference(call, before.outputs, investigation.run(trial, device).outputs):
                 return  # it varies anyway
     message = (
         f"The kernel reads local memory that it has not set: on {device.name}, other values there change {changed}."
     )
     fix = "Set each element that is read, then wait at a barrier. Local memory starts with another group's leftovers."
-    bench.findings.append(Finding(call, Kind.UNINITIALISED_READ, "warning", message, fix, changed.argument.name))
+    investigation.findings.append(
+        Finding(call, Kind.UNINITIALISED_READ, "warning", message, fix, changed.argument.name)
+    )

@@ -1,0 +1,176 @@
+"""A trace's objects on the target. Each is made from its facts when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from ctypes import byref, c_void_p
+from functools import lru_cache
+from typing import Any
+
+from cltrace.capture.native import DriverError, handles, sizes
+from cltrace.capture.objects import Memory
+from cltrace.model import objects
+from cltrace.model.trace import Trace
+from cltrace.opencl.constants import QueueFlag, status_name
+from cltrace.opencl.geometry import Bytes
+from cltrace_replay.edits import Edits
+from cltrace_replay.engine import Unreplayable
+from cltrace_replay.engine.builder import Builder
+from cltrace_replay.engine.device import ReplayDevice
+from cltrace_replay.engine.storage import Storage
+
+_UNORDERED = int(QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+_POINTER = 8
+
+
+class LiveKernel:
+    def __init__(self, recorded: objects.Kernel, handle: int) -> None:
+        self.recorded, self.handle = recorded, handle
+        self.values: dict[int, Any] = {}  # by slot: its value in the trace, and the Memory that this then meant
+
+    def takes_a_handle_as_bytes(self, values: Sequence[Any]) -> bool:
+        return any(
+            type(raw) is bytes and _takes_handle(self.recorded.parameter(slot)) for slot, raw in enumerate(values)
+        )
+
+
+class LiveObjects:
+    """The first failure to make an object raises DriverError. Whatever needs it later raises Unreplayable."""
+
+    def __init__(
+        self, target: ReplayDevice, trace: Trace, edits: Edits, contents: Callable[[objects.Memory], Bytes | None]
+    ) -> None:
+        self.target, self.driver, self._objects, self._contents = target, target.driver, trace.objects, contents
+        self.builder = Builder(target, trace, edits, self.context)
+        self.storage = Storage(target)
+        self.memories: dict[int, Memory] = {}
+        self.kernels: dict[int, LiveKernel] = {}
+        self.on_kernel: Callable[[LiveKernel], None] = lambda kernel: None
+        self.contexts: dict[int, int] = {}
+        self._samplers: dict[int, int] = {}
+        self._failed: dict[int, str] = {}
+
+    @contextmanager
+    def making(self, identity: int) -> Iterator[Mapping[str, Any]]:
+        if identity in self._failed:
+            raise Unreplayable(self._failed[identity])
+        recorded = self._objects[identity]
+        try:
+            yield recorded.facts
+        except DriverError as error:
+            self._failed[identity] = f"{recorded.name} could not be made here ({status_name(error.status)})"
+            raise
+
+    def context(self, identity: int) -> int:
+        if identity not in self.contexts:
+            self._objects.require(identity, "context")
+            with self.making(identity) as facts:
+                devices = [self._objects.device(each) for each in facts["devices"]]
+                if len(devices) > 1 or any("in_device" in each.facts for each in devices):
+                    self.target.adapted("several devices, or sub-devices, were all run as this one device")
+                handle = self.driver.make("CreateContext", None, 1, handles([self.target.handle]), None, None)
+                self.contexts[identity] = handle
+        return self.contexts[identity]
+
+    def new_queue(self, context: int, properties: int) -> tuple[int, int]:
+        """Its handle, and the properties that it got."""
+        if properties & QueueFlag.ON_DEVICE:
+            raise Unreplayable("queues on the device are not replayed")
+        if properties & _UNORDERED & ~self.target.has("queue_properties"):
+            self.target.adapted("out-of-order queues were run in order, since the device has none")
+            properties &= ~_UNORDERED
+        return self.driver.make("CreateCommandQueue", self.context(context), self.target.handle, properties), properties
+
+    def new_sampler(self, facts: Mapping[str, Any]) -> int:
+        modes = facts["normalized_coords"], facts["addressing_mode"], facts["filter_mode"]
+        return self.driver.make("CreateSampler", self.context(facts["context"]), *modes)
+
+    def sampler(self, identity: int) -> int:
+        if identity not in self._samplers:
+            with self.making(identity) as facts:
+                self._samplers[identity] = self.new_sampler(facts)
+        return self._samplers[identity]
+
+    def memory(self, identity: int) -> Memory:
+        if identity not in self.memories:
+            recorded = self._objects.memory(identity)
+            self._objects.extent(identity)  # checks that it fits its allocation
+            with self.making(identity) as facts:
+                parent = self.memory(recorded.parent.id) if recorded.parent else None
+                data = None if parent else self._contents(recorded)
+                context = self.context(facts["context"])
+                self.memories[identity] = self.storage.make(identity, recorded.kind, facts, context, parent, data)
+        return self.memories[identity]
+
+    def pointer(self, pointer: Sequence[int], size: int = 0) -> int:
+        memory = self.memory(pointer[0])
+        if memory.kind != "svm" or pointer[1] + size > memory.size:
+            raise Unreplayable("it reaches outside its SVM allocation")
+        return memory.address + pointer[1]
+
+    def new_kernel(self, build: objects.Build | None, name: str) -> int:
+        if not build:
+            raise Unreplayable("its program was never built")
+        return self.driver.make("CreateKernel", self.builder.program(build), name.encode(errors="replace"))
+
+    def kernel(self, identity: int) -> LiveKernel:
+        if identity not in self.kernels:
+            recorded = self._objects.kernel(identity)
+            with self.making(identity):
+                self.kernels[identity] = LiveKernel(recorded, self.new_kernel(recorded.build, recorded.name))
+            self.on_kernel(self.kernels[identity])
+        return self.kernels[identity]
+
+    def release_code(self) -> None:
+        """Releases every kernel and program."""
+        for kernel in self.kernels.values():
+            self.driver.ReleaseKernel(kernel.handle)
+        self.kernels.clear()
+        self.builder.release()
+
+    def set_argument(self, kernel: LiveKernel, slot: int, raw: Any) -> None:
+        driver, handle, kind = self.driver, kernel.handle, raw[0] if type(raw) is tuple else None
+        if type(raw) is bytes:
+            if len(raw) == _POINTER and any(raw) and _takes_handle(kernel.recorded.parameter(slot)):
+                raise Unreplayable("an argument is a handle given as a plain number")
+            status = driver.SetKernelArg(handle, slot, len(raw), raw)
+        elif kind == "svm":
+            status = driver.SetKernelArgSVMPointer(handle, slot, self.pointer(raw[1:]))
+        elif kind == "local":
+            status = driver.SetKernelArg(handle, slot, raw[1], None)
+        elif kind == "queue":
+            raise Unreplayable("kernels that enqueue kernels are not replayed")
+        elif kind == "unknown":
+            raise Unreplayable(f"the trace does not know its argument {kernel.recorded.parameter_name(slot)}")
+        else:
+            value = raw and (self.sampler(raw[1]) if kind == "sampler" else self.memory(raw[1]).handle)
+            status = driver.SetKernelArg(handle, slot, _POINTER, byref(c_void_p(value)))
+        if status:
+            raise DriverError("SetKernelArg", status)
+        kernel.values[slot] = raw, self.memories.get(raw[1]) if kind in ("memory", "svm") else None
+
+    def set_arguments(self, kernel: LiveKernel, values: Sequence[Any], all_set: bool = True) -> None:
+        """Sets those that earlier calls have not. Unless `all_set`, an unknown one is left for the driver to miss."""
+        for slot, raw in enumerate(values):
+            memory = self.memories.get(raw[1]) if type(raw) is tuple and raw[0] in ("memory", "svm") else None
+            if kernel.values.get(slot) != (raw, memory) and (all_set or raw != ("unknown",)):
+                self.set_argument(kernel, slot, raw)
+
+
+def _takes_handle(parameter: objects.Parameter | None) -> bool:
+    return bool(parameter and (parameter.is_pointer or parameter.type.startswith(("image", "sampler_t"))))
+
+
+def work_sizes(launch: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The dimensions, offset, global size and local size of clEnqueueNDRangeKernel."""
+    given = launch["global_work_offset"], launch["global_work_size"], launch["local_work_size"]
+    return _work_sizes(*given)
+
+
+@lru_cache(maxsize=256)
+def _work_sizes(*given: tuple[int, ...] | None) -> tuple[Any, ...]:
+    dimensions = len(given[1] or ())
+    if any(each is not None and len(each) != dimensions for each in given):
+        raise Unreplayable("its sizes have different numbers of dimensions")
+    return dimensions, *map(sizes, given)
