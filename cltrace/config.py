@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cltrace.checks.acceptance import Accepted
 from cltrace.checks.finding import KINDS
 from cltrace.compare.tolerance import Tolerance, ToleranceRule
 from cltrace.conditions import FailOn
@@ -25,21 +26,11 @@ _NUMBERS = ("rtol", "atol", "rms")
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    """Findings of one kind that a project knows of. The kernel and the argument are shell patterns."""
-
-    kind: str
-    kernel: str | None = None
-    arg: str | None = None
-    reason: str = ""
-
-
-@dataclass(frozen=True)
 class Config:
     """`path` is the file that it was read from, and `fail_on_source` says who asked for `fail_on`."""
 
     tolerance: Tolerance = Tolerance()
-    accept: tuple[Acceptance, ...] = ()
+    accept: tuple[Accepted, ...] = ()
     fail_on: frozenset[FailOn] = frozenset()
     path: Path | None = None
     fail_on_source: str = "--fail-on"
@@ -93,7 +84,7 @@ def _read(path: Path) -> Config | None:
         return None
     table = _Table(tools["cltrace"], f"{path}: tool.cltrace", ("fail-on", "tolerance", "accept"))
     rules = tuple(map(_rule, table.entries("tolerance", ("kernel", "arg", "exact", *_NUMBERS))))
-    accept = tuple(map(_acceptance, table.entries("accept", ("kind", "kernel", "arg", "reason"))))
+    accept = tuple(map(_acceptance, table.entries("accept", ("kind", "kernel", "arg", "file", "reason"))))
     fail_on = parse_conditions(table.words("fail-on"), f"{table.name}.fail-on")
     return Config(Tolerance(rules=rules), accept, fail_on, path, f"fail-on in {path}")
 
@@ -105,12 +96,12 @@ def _rule(table: _Table) -> ToleranceRule:
     return ToleranceRule(table.text("kernel") or "*", table.text("arg"), Tolerance(exact, rtol, atol or 0.0, rms))
 
 
-def _acceptance(table: _Table) -> Acceptance:
+def _acceptance(table: _Table) -> Accepted:
     kind = table.text("kind")
     if kind is None or kind not in KINDS:
         problem = "is missing" if kind is None else f"can't be {kind!r}"
         raise CltraceError(f"{table.name}.kind {problem}. Choose from: {', '.join(sorted(KINDS))}.")
-    return Acceptance(kind, table.text("kernel"), table.text("arg"), table.text("reason") or "")
+    return Accepted(kind, table.text("kernel"), table.text("arg"), table.text("file"), table.text("reason") or "")
 
 
 class _Table:

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+from cltrace.checks.acceptance import accept
+from cltrace.checks.coverage import Omission
+from cltrace.checks.finding import Finding, Kind, has_warning
 from cltrace.compare import Comparison, Tolerance, ToleranceRule
 from cltrace.conditions import FailOn
 from cltrace.config import Config
 from cltrace.model.trace import Trace
 from cltrace.text import listed
+
+
+class FindingsReport(Protocol):
+    """What `check` and `diagnose` give."""
+
+    trace: Trace
+    findings: list[Finding]
+
+    @property
+    def left_out(self) -> Sequence[Omission]: ...
+
+    @property
+    def exit_status(self) -> int: ...
 
 
 @dataclass
@@ -44,6 +60,20 @@ def on_comparison(config: Config, comparison: Comparison) -> Decision:
     """For a comparison that was made with the configuration's tolerance."""
     decision = Decision(config, comparison.exit_status, _tolerance_notes(config, comparison.a))
     decision.fail_on(_met_by(comparison))
+    return decision
+
+
+def on_findings(config: Config, report: FindingsReport, comparison: Comparison | None = None) -> Decision:
+    """Marks the report's accepted findings first. `comparison` is that of a diagnosis's replay."""
+    report.findings = accept(report.findings, config.accept)
+    standing = [each for each in report.findings if each.accepted is None]
+    met = {
+        FailOn.WARNING: has_warning(standing),
+        FailOn.NONDETERMINISTIC: any(each.kind == Kind.NONDETERMINISTIC for each in standing),
+        FailOn.NOT_COMPARED: bool(report.left_out),
+    }
+    decision = Decision(config, report.exit_status, _tolerance_notes(config, report.trace) if comparison else [])
+    decision.fail_on({each for each in met if met[each]} | _met_by(comparison))
     return decision
 
 

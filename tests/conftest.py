@@ -46,6 +46,23 @@ def quirks(tmp_path_factory, working_pocl):
     return lambda *names: {"OPENCL_LAYERS": layers, "CL_QUIRKS": ",".join(names)}
 
 
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process, which saves the second that a new Python takes to start."""
+    from cltrace.cli import main
+
+    monkeypatch.setattr("cltrace_replay.child.Child.start_early", lambda: None)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+
+    def run(*args):
+        monkeypatch.setattr("sys.argv", ["cltrace", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(args, ended.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def script(tmp_path_factory):
     """Writes a program that starts with `np`, `cl`, `ctx`, `queue` and `mf`, and gives its path."""

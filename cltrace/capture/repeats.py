@@ -104,6 +104,3 @@ class RepeatCache(dict[Any, RepeatedLaunch]):
             number = self[key].number if key in self else len(self)
             self._capture.send((messages.REPEATS, number, *described))
             self[key] = RepeatedLaunch(number, self._capture, queue, touched, keep)
-
-
-Repeat, Repeats = RepeatedLaunch, RepeatCache  # their names in 1.0.0

@@ -24,15 +24,19 @@ class CheckReport:
     against: Sequence[Device] = ()
 
     @property
+    def left_out(self) -> list[Omission]:
+        return omissions(self.trace)
+
+    @property
     def headline(self) -> str:
-        return headline(self.findings, omissions(self.trace))
+        return headline(self.findings, self.left_out)
 
     @property
     def exit_status(self) -> int:
         return exit_status(self.findings, self.trace)
 
     def to_json(self) -> dict[str, Any]:
-        return {**findings_json(self.findings, omissions(self.trace)), "not_reached": blind_spots(self.trace)}
+        return {**findings_json(self.findings, self.left_out), "not_reached": blind_spots(self.trace)}
 
     def __str__(self) -> str:
         names = ", ".join(dict.fromkeys(each.name for each in (*self.trace.devices, *self.against))) or "no device"

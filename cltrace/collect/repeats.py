@@ -34,6 +34,3 @@ class LaunchBatch:
         for access in self.accesses:
             writer.add_rows("uses", index, access.memory, access.writes)
         self.waiting.clear()
-
-
-Repeats = LaunchBatch  # its name in 1.0.0

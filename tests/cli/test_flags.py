@@ -2,7 +2,7 @@
 
 import pytest
 
-from cltrace import cli
+from support.running import assert_one_line
 from support.stored import VERSION_1
 
 
@@ -26,13 +26,5 @@ from support.stored import VERSION_1
         ("record --fast python", "No such option: --fast."),
     ],
 )
-def test_wrong_flag(words, line, monkeypatch, capsys):
-    monkeypatch.setattr(
-        "sys.argv", ["cltrace", *(str(VERSION_1) if each == "FILE" else each for each in words.split())]
-    )
-    monkeypatch.setattr("cltrace_replay.child.Child.start_early", lambda: None)
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    with pytest.raises(SystemExit) as ended:
-        cli.main()
-    out, err = capsys.readouterr()
-    assert (ended.value.code, out, err.count("\n")) == (2, "", 1) and line in err, err
+def test_wrong_flag(words, line, cli):
+    assert_one_line(cli(*(VERSION_1 if each == "FILE" else each for each in words.split())), line)

@@ -22,22 +22,28 @@ def command(
     device: Annotated[
         str | None, typer.Option("--device", "-d", metavar="D", help=f"Of those, only this one: {options.DEVICE_HELP}")
     ] = None,
+    fail_on: options.FailOnWords = None,
+    config_file: options.ConfigFile = None,
+    no_config: options.NoConfig = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Find faults from the trace alone. Runs nothing."""
     import cltrace
+    from cltrace import policy
     from cltrace.checks.against import load_devices
     from cltrace.checks.report import CheckReport, wrapped
 
     if device and not against:
         raise CltraceError("--device chooses among the devices of --against. To run on one, use cltrace diagnose.")
     devices = load_devices(against, device) if against else []
+    config = options.configured(config_file, no_config, fail_on)
     with cltrace.open(file) as trace:
         with output.progress_bar() as progress:
             findings = cltrace.check(trace, devices, progress)
         report = CheckReport(trace, findings, devices)
+        decision = policy.on_findings(config, report)
         if as_json:
-            output.show_json(report.to_json())
+            output.show_json({**report.to_json(), **decision.to_json()})
         else:
-            output.show(wrapped(str(report), output.width()))
-        raise typer.Exit(report.exit_status)
+            output.show(wrapped(decision.after(str(report)), output.width()))
+        raise typer.Exit(decision.exit_status)

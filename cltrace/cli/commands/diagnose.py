@@ -16,22 +16,34 @@ def command(
     ] = 60.0,
     timeout: options.Timeout = 30.0,
     allow_binaries: options.AllowBinaries = False,
+    fail_on: options.FailOnWords = None,
+    config_file: options.ConfigFile = None,
+    no_config: options.NoConfig = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Say why: check, replay, and experiment on the launches."""
     import cltrace
+    from cltrace import policy
     from cltrace.checks.report import wrapped
     from cltrace_replay.diagnose import diagnose
 
     if not budget >= 0:
         raise CltraceError("--budget takes a number of seconds, 0 or more.")
+    config = options.configured(config_file, no_config, fail_on)
     with cltrace.open(file) as trace:
         with output.progress_bar() as progress:
             found = diagnose(
-                trace, device, budget=budget, timeout=timeout, allow_binaries=allow_binaries, progress=progress
+                trace,
+                device,
+                budget=budget,
+                timeout=timeout,
+                tolerance=config.tolerance,
+                allow_binaries=allow_binaries,
+                progress=progress,
             )
+        decision = policy.on_findings(config, found, found.comparison)
         if as_json:
-            output.show_json(found.to_json())
+            output.show_json({**found.to_json(), **decision.to_json()})
         else:
-            output.show(wrapped(str(found), output.width()))
-        raise typer.Exit(found.exit_status)
+            output.show(wrapped(decision.after(str(found)), output.width()))
+        raise typer.Exit(decision.exit_status)
