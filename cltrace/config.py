@@ -35,10 +35,12 @@ class Config:
     path: Path | None = None
     fail_on_source: str = "--fail-on"
 
-    def overridden(self, tolerance: Tolerance | None = None, fail_on: Collection[FailOn] = ()) -> Config:
-        """With the command line's choices in place of the file's."""
+    def overridden(
+        self, tolerance: Tolerance | None = None, fail_on: Collection[FailOn] = (), source: str = "--fail-on"
+    ) -> Config:
+        """With the choices of the command line, or of another `source`, in place of the file's."""
         config = replace(self, tolerance=tolerance or self.tolerance)
-        return replace(config, fail_on=frozenset(fail_on), fail_on_source="--fail-on") if fail_on else config
+        return replace(config, fail_on=frozenset(fail_on), fail_on_source=source) if fail_on else config
 
 
 def find(folder: Path | None = None) -> Config:

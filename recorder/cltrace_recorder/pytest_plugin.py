@@ -1,70 +1,59 @@
-"""`pytest --cltrace DIR` keeps a trace of each failing test. Without the option, this loads nothing."""
+"""The pytest plugin's options and marker. With neither in use, it loads nothing more. See docs/ci.md."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from cltrace_recorder.service import Service
-
-_MAX_NAME = 150
+_MARKER = (
+    "cltrace(path=None, *, exact=False, rtol=None, atol=0, rms=None, fail_on=()): "
+    "compare the test's OpenCL calls with a stored trace."
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("cltrace").addoption("--cltrace", metavar="DIR", help="Keep an OpenCL trace of each failing test.")
+    add = parser.getgroup("cltrace").addoption
+    add("--cltrace", metavar="DIR", help="Keep an OpenCL trace of each failing test.")
+    add("--cltrace-diagnose", action="store_true", help="Diagnose each failing test, and print the findings with it.")
+    add("--cltrace-update", action="store_true", help="Store the traces of passing tests that are marked cltrace.")
+    add("--cltrace-device", metavar="D", help="The device for experiments. By default, the one that the test used.")
+    add("--cltrace-budget", metavar="SECONDS", type=float, default=60.0, help="How long a diagnosis may take (60).")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if folder := config.getoption("--cltrace"):
-        from cltrace.errors import CltraceError
-        from cltrace.store.output import check_writable
-
-        path = Path(folder).absolute()
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            check_writable(path / "test.cltrace")
-        except (OSError, CltraceError):
-            raise pytest.UsageError(f"Can't write traces into {folder}. Give --cltrace another folder.") from None
-        config.pluginmanager.register(_Keeper(path))
+    config.addinivalue_line("markers", _MARKER)
+    if not config.getoption("--cltrace-budget") >= 0:
+        raise pytest.UsageError("--cltrace-budget takes a number of seconds, 0 or more.")
+    if any(map(config.getoption, ("--cltrace", "--cltrace-diagnose"))):
+        _activate(config)
 
 
-class _Keeper:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._service: Service | None = None
-        self._failed = False
-        self._kept: list[Path] = []
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(item.get_closest_marker("cltrace") for item in session.items):
+        _activate(session.config)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        """The trace takes in the test's fixtures, and has its name from the start in case the process dies."""
-        from cltrace.store.output import claim_unused
-        from cltrace_recorder.block import recording
-        from cltrace_recorder.choices import Choices
-        from cltrace_recorder.service import Service
 
-        self._service = self._service or Service()
-        name = re.sub(r"[^\w.=-]+", "-", f"{item.path.stem}-{item.nodeid.partition('::')[2]}").strip("-")
-        path, self._failed = claim_unused(self._folder / f"{name[:_MAX_NAME]}.cltrace"), False
-        with recording(self._service, path, Choices()) as written:
-            yield
-        if self._failed and written:
-            self._kept.append(path)
-        else:
-            path.unlink(missing_ok=True)
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    for reports in list(terminalreporter.stats.values()):
+        for note in filter(None, (getattr(each, "cltrace_note", None) for each in reports)):
+            terminalreporter.line(f"cltrace: {note}")
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._failed |= report.failed
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for path in self._kept:
-            terminalreporter.line(f"cltrace: kept {path}")
+def _activate(config: pytest.Config) -> None:
+    from cltrace import CltraceError
+    from cltrace_recorder.testing.hooks import Options, TestRecorder
 
-    def pytest_unconfigure(self) -> None:
-        if self._service:
-            self._service.__exit__()
+    if config.pluginmanager.has_plugin(TestRecorder.NAME):
+        return
+    folder = config.getoption("--cltrace")
+    options = Options(
+        Path(folder).absolute() if folder else None,
+        *(config.getoption(f"--cltrace-{name}") for name in ("diagnose", "update", "device", "budget")),
+    )
+    try:
+        options.check()
+    except CltraceError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.pluginmanager.register(TestRecorder(options), TestRecorder.NAME)
