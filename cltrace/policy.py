@@ -87,7 +87,7 @@ def _tolerance_notes(config: Config, trace: Trace) -> list[str]:
     arguments = {
         (kernel.name, kernel.parameter_name(slot))
         for kernel in (trace.kernels if rules else ())
-        for slot in range(kernel.facts.get("num_args", 0))
+        for slot in range(kernel.num_args)
     }
     used = {next((rule for rule in rules if rule.matches(*argument)), None) for argument in arguments}
     return [

@@ -27,6 +27,12 @@ def listed(words: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def elided(words: Iterable[str], most: int) -> str:
+    """`a, b, …`."""
+    every = list(words)
+    return ", ".join(every if len(every) <= most else [*every[:most], "…"])
+
+
 def byte_size(size: float) -> str:
     for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
         if size < 1024 or unit == "TiB":

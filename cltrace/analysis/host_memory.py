@@ -65,7 +65,7 @@ def filled_by_reads(call: Call, host: Bytes) -> Mask:
 
 def shows_a_later_read(call: Call, received: Snapshot) -> bool:
     """Whether a later read filled this one's array before the program waited."""
-    if call.blocks or call.category == "map" or "replay" in call.trace.header:
+    if call.blocks or call.category == "map" or call.trace.is_replay:
         return False
     table, later = received.table, slice(received.row + 1, received.row + _LATER_SNAPSHOTS)
     same = (table.role[later] == Role.RECEIVED) & (table.digests[later] == table.digests[received.row]).all(axis=1)

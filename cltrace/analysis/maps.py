@@ -49,7 +49,7 @@ class InvalidatingMap:
         if unmap := unmap_of(self.call):
             sent = host_data(unmap, Role.SENT, Role.GIVEN)
             return sent if sent and sent.complete and sent.size == self.received.size else None
-        cut_short = "trimmed" in trace.header or trace.header.get("ended", {}).get("abrupt")
+        cut_short = trace.is_trimmed or trace.header.get("ended", {}).get("abrupt")
         return None if cut_short else state_of(self.received)
 
     @cached_property

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from cltrace.model.call import Call
 from cltrace.model.device import Device
-from cltrace.model.objects import Kernel
+from cltrace.model.facts import KernelLimits
+from cltrace.model.objects import Context, Kernel
 from cltrace.model.trace import Trace
 
 
@@ -28,14 +27,14 @@ class CheckedDevice:
         if "device" in args:
             return objects.device(args["device"])
         owner = args.get("buffer") or args.get("program")
-        context = objects.get(args.get("context") or (objects[owner].facts["context"] if owner else 0))
-        members = context.facts["devices"] if context and context.kind == "context" else ()
+        context = objects.get(args.get("context") or (objects[owner].context if owner else 0))
+        members = context.device_ids if isinstance(context, Context) else ()
         return next((device for device in call.trace.devices if device.id in members), None)
 
     def counterpart(self, call: Call) -> Call | None:
         """The same call in the run on that device."""
         there = self.ran.find(call.index) if self.ran else None
-        return there if there and there.name == call.name and "skipped" not in there.notes else None
+        return there if there and there.name == call.name and not there.skipped else None
 
     def accepted(self, call: Call) -> bool:
         there = self.counterpart(call)
@@ -52,9 +51,9 @@ class CheckedDevice:
             return f" The call failed with {there.status_name}."
         return " The driver did not object, but need not make it work." if self.accepted(call) else ""
 
-    def kernel_limits(self, call: Call) -> Mapping[str, Any]:
+    def kernel_limits(self, call: Call) -> KernelLimits:
         kernel = self.ran.objects.get(call.args["kernel"]) if self.ran else None
-        return kernel.limits(call.device.id) if isinstance(kernel, Kernel) and call.device else {}
+        return kernel.limits_on(call.device) if isinstance(kernel, Kernel) and call.device else KernelLimits()
 
 
 def version(device: Device, key: str = "version") -> tuple[int, int] | None:

@@ -61,7 +61,7 @@ def _missing_data(trace: Trace) -> Iterator[Omission]:
 
 
 def _missing_calls(trace: Trace) -> Iterator[Omission]:
-    if "trimmed" in trace.header:
+    if trace.is_trimmed:
         yield Omission(Reason.TRIMMED, "the trace was trimmed to a part of the run")
     if uncovered := int(trace.calls.mask("uncovered").sum()):
         yield Omission(Reason.UNCOVERED_CALL, f"the recorder does not cover {counted(uncovered, 'call')}")
@@ -70,7 +70,7 @@ def _missing_calls(trace: Trace) -> Iterator[Omission]:
 
 
 def _unknown_kernels(trace: Trace) -> Iterator[Omission]:
-    kernels = dict.fromkeys(each.name for each in trace.kernels if each.facts.get("num_args") and not each.parameters)
+    kernels = dict.fromkeys(each.name for each in trace.kernels if each.num_args and not each.parameters)
     if kernels:
         names = ", ".join(list(kernels)[:_LISTED])
         yield Omission(Reason.UNREAD_SOURCE, f"the parameter types of {names} are not known")

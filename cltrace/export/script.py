@@ -104,7 +104,7 @@ def _shared_calls(trace: Trace, calls: range, other: Trace) -> range:
             raise CltraceError(
                 f"Call {call.index} is not the same in {other.path}. Give --expect a replay of {trace.path}."
             )
-        if (theirs := other.find(call.index)) and "died" in theirs.notes:
+        if (theirs := other.find(call.index)) and theirs.died:
             raise NotRecordedError(
                 f"Call {call.index} ended the replay in {other.path}, so that has no result for it. "
                 "Give --expect a replay on a device where it works."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import PurePath
 
-from cltrace.analysis.host_memory import source_still_filling
+from cltrace.analysis.replayability import BUILDS, MAKE_OBJECTS, WITHOUT_EFFECT, Obstacle, obstacle
 from cltrace.derive.cut import Cut, events_named
 from cltrace.errors import NotRecordedError
 from cltrace.export import literals, script_calls
@@ -17,7 +18,7 @@ from cltrace.model.call import Call
 from cltrace.model.history import State, When
 from cltrace.model.objects import Build, Memory
 from cltrace.model.trace import Trace
-from cltrace.opencl.constants import ImageType, Map, QueueFlag
+from cltrace.opencl.constants import ImageType, Map
 from cltrace.opencl.roles import Role
 
 _KEEPS_ALL_UP_TO = 256 << 20  # bytes of device memory; a script that needs more frees it as the program did
@@ -27,7 +28,7 @@ class Body:
     def __init__(self, cut: Cut, expected: Trace, data: Data) -> None:
         self._cut, self._trace, self._expected, self._data = cut, cut.trace, expected, data
         # Another recording's results belong to its own inputs.
-        self._sender = expected if "replay" not in expected.header else cut.trace
+        self._sender = expected if not expected.is_replay else cut.trace
         self.name = Declarations(cut.trace, data, self._initial)
         self.results = Results(cut.trace, expected, data)
         self.lines: list[str] = []
@@ -85,32 +86,47 @@ class Body:
         return None if state.blank else self._data.contents(state, root, call, "before")
 
     def _host_call(self, call: Call) -> None:
-        args, line = call.args, None
+        if call.category == "uncovered":
+            self._leave_out(call, Obstacle.UNCOVERED.value)
+            return
         if call.category == "wait":
             self._set_early(call)
-        if call.name in ("clFlush", "clFinish", "clReleaseCommandQueue"):
-            if call.name != "clReleaseCommandQueue" or args["command_queue"] in self.name.names:
-                line = f"{self.name(args['command_queue'])}.{'finish' if call.name == 'clFinish' else 'flush'}()"
-        elif call.category == "wait" and (events := self._known(call)):
-            line = f"poll({events[0]})" if call.name == "clGetEventInfo" else f"cl.wait_for_events({listed(events)})"
-        elif call.name == "clCreateUserEvent":
-            self._events.add(call.index)
-            self._unset.add(call.index)
-            line = f"events[{call.index}] = cl.UserEvent(ctx)"
-        elif call.name == "clSetUserEventStatus" and args["event"] in self._unset:
-            self._unset.remove(args["event"])
-            line = f"events[{args['event']}].set_status({args['execution_status']})"
-        elif call.name == "clReleaseMemObject" and self.name.late is not None:
-            line = self._release(self._trace.objects.memory(args["memobj"]))
-        elif call.category == "build":
-            self._builds(call)
-        elif call.category == "uncovered":
-            self._leave_out(call, "the recorder does not cover it")
-        if line:
+        write = HOST_CALLS[call.name]
+        if line := write and write(self, call):
             self.lines.append(f"{line}  {comment(_title(call))}")
 
-    def _release(self, memory: Memory) -> str | None:
-        if memory.parent or memory.id not in self.name.names or memory.kind == "svm":
+    def _flush(self, call: Call) -> str:
+        return f"{self.name(call.args['command_queue'])}.flush()"
+
+    def _finish_queue(self, call: Call) -> str:
+        return f"{self.name(call.args['command_queue'])}.finish()"
+
+    def _release_queue(self, call: Call) -> str | None:
+        return self._flush(call) if call.args["command_queue"] in self.name.names else None
+
+    def _wait(self, call: Call) -> str | None:
+        events = self._known(call)
+        return f"cl.wait_for_events({listed(events)})" if events else None
+
+    def _poll(self, call: Call) -> str | None:
+        events = self._known(call)
+        return f"poll({events[0]})" if events else None
+
+    def _user_event(self, call: Call) -> str:
+        self._events.add(call.index)
+        self._unset.add(call.index)
+        return f"events[{call.index}] = cl.UserEvent(ctx)"
+
+    def _set_status(self, call: Call) -> str | None:
+        event = call.args["event"]
+        if event not in self._unset:
+            return None
+        self._unset.remove(event)
+        return f"events[{event}].set_status({call.args['execution_status']})"
+
+    def _release(self, call: Call) -> str | None:
+        memory = self._trace.objects.memory(call.args["memobj"])
+        if self.name.late is None or memory.parent or memory.id not in self.name.names or memory.kind == "svm":
             return None
         self.results.forget(memory)
         return f"{self.name(memory.id)}.release()"
@@ -177,19 +193,11 @@ class Body:
         self.lines.append(source)
 
     def _obstacle(self, call: Call) -> str | None:
-        objects = self._trace.objects
-        memories = [objects.memory(each.memory) for each in call.accesses]
-        memories += map(objects.memory, (*call.args.get("mem_objects", ()), *call.args.get("svm_pointers", ())))
-        if any(each.kind == "pipe" or each.root.kind == "pipe" or "unreplayable" in each.facts for each in memories):
-            return "it uses a pipe, or memory that can't be replayed"
+        """Why the script can't make the command."""
+        if found := obstacle(call):
+            return found.value
         if call.kernel and not has_source(call.kernel.build):
             return "its program exists only as a binary"
-        if any(each.kind in ("unknown", "queue") for each in call.arguments):
-            return "an argument is not known, or is a device's queue"
-        if call.queue and call.queue.facts["properties"] & QueueFlag.ON_DEVICE:
-            return "its queue is on the device"
-        if source_still_filling(call):
-            return "an earlier read was still filling its source"
         if call.category == "unmap":
             return None if call.args["mapped_by"] in self._maps else "its map is not in the script"
         if call.category in ("read", "write", "copy", "fill", "map") and not call.accesses:
@@ -251,7 +259,7 @@ class Body:
         else:
             where = args["origin"], args["region"], 1, "np.uint8"
             mapping = invocation("cl.enqueue_map_image", queue, self.name(identity), flags, *where, **options)
-            layered = self._trace.objects[identity].facts.get("image_type") == ImageType.IMAGE1D_ARRAY
+            layered = self._trace.objects.memory(identity).description.image_type == ImageType.IMAGE1D_ARRAY
             view = invocation("box", "first", 0, *box[1:4], *(("pitches[1]", 0) if layered else ("*pitches",)))
             lines = [f"first, events{at}, *pitches = {mapping}", f"maps{at}, host{at} = first.base, {view}"]
         self.lines += lines
@@ -292,6 +300,24 @@ class Body:
         for memory, expectation in self.results.finals("result"):
             fetch = script_calls.whole_transfer(memory, self.name, queues[0], "result", False)
             self.lines += [f"result = blank({memory.size})", fetch, expectation]
+
+
+# What writes the line for each call that enqueues nothing. None is for calls that need no line of their own.
+HOST_CALLS: dict[str, Callable[[Body, Call], str | None] | None] = {
+    "clFlush": Body._flush,
+    "clFinish": Body._finish_queue,
+    "clReleaseCommandQueue": Body._release_queue,
+    "clWaitForEvents": Body._wait,
+    "clGetEventInfo": Body._poll,
+    "clCreateUserEvent": Body._user_event,
+    "clSetUserEventStatus": Body._set_status,
+    "clReleaseMemObject": Body._release,
+    **dict.fromkeys(BUILDS, Body._builds),
+    **dict.fromkeys(WITHOUT_EFFECT),
+    # An object is declared when a command first needs it, and a launch sets all its arguments.
+    **dict.fromkeys(MAKE_OBJECTS),
+    **dict.fromkeys(("clSetKernelArg", "clSetKernelArgSVMPointer", "clReleaseKernel", "clSVMFree")),
+}
 
 
 def _title(call: Call) -> str:

@@ -12,8 +12,7 @@ from cltrace.export.literals import invocation, listed
 from cltrace.model.call import Argument, Call
 from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
-from cltrace.opencl.arrays import decode_dtype
-from cltrace.opencl.geometry import Box, host_pixels, image_region
+from cltrace.opencl.geometry import Box, host_pixels
 
 Name = Callable[[int], str]
 
@@ -21,7 +20,7 @@ Name = Callable[[int], str]
 _RECT = {"buffer_origin": "buffer_origin", "host_origin": "host_origin", "region": "region"}
 _PIXELS = {"origin": "origin", "region": "region"}
 _ORIGINS = {"src_origin": "src_origin", "region": "region"}
-_COPIES = {
+TRANSFERS = {
     "clEnqueueReadBuffer": {"offset": "src_offset"},
     "clEnqueueWriteBuffer": {"offset": "dst_offset"},
     "clEnqueueReadBufferRect": _RECT,
@@ -38,7 +37,7 @@ _COPIES = {
 
 
 def is_transfer(call: Call) -> bool:
-    return call.name in _COPIES
+    return call.name in TRANSFERS
 
 
 def svm(name: Name, identity: int, offset: int = 0, size: int | None = None) -> str:
@@ -71,7 +70,7 @@ def transfer(call: Call, name: Name, host: str, wait_for: str | None) -> str:
         else name(end.memory)
         for end in (ends.get(True), ends.get(False))
     ]
-    options: dict[str, Any] = {ours: args[theirs] for theirs, ours in _COPIES[call.name].items()}
+    options: dict[str, Any] = {ours: args[theirs] for theirs, ours in TRANSFERS[call.name].items()}
     options = {key: value for key, value in options.items() if value or not key.endswith("_offset")}
     for side in "buffer_", "host_", "src_", "dst_", "":
         if args.get(f"{side}row_pitch") or args.get(f"{side}slice_pitch"):
@@ -85,24 +84,25 @@ def whole_transfer(memory: Memory, name: Name, queue: str, host: str, upload: bo
     """All of a memory object, to or from the host."""
     device = svm(name, memory.id) if memory.kind == "svm" else name(memory.id)
     if memory.kind == "image":
-        options = {"origin": (0, 0, 0), "region": image_region(memory.facts), **options}
+        options = {"origin": (0, 0, 0), "region": memory.description.region, **options}
     return invocation("cl.enqueue_copy", queue, *((device, host) if upload else (host, device)), **options)
 
 
 def argument(call: Call, each: Argument, name: Name) -> str:
-    if each.kind == "scalar":
-        host_types = dict(call.kernel.facts.get("scalar_types", ())) if call.kernel else {}
-        return literals.scalar(each.raw, decode_dtype(host_types.get(each.slot)) if each.dtype is None else each.dtype)
-    if each.kind == "local":
-        return f"cl.LocalMemory({each.raw[1]})"
+    given = each.given
+    if given.kind == "scalar":
+        on_host = call.kernel.host_dtypes(each.slot) if call.kernel else []
+        return literals.scalar(given.data, on_host[-1] if each.dtype is None and on_host else each.dtype)
+    if given.kind == "local":
+        return f"cl.LocalMemory({given.size})"
     if each.memory and each.memory.kind == "svm":
-        return svm(name, *each.raw[1:])
-    return "None" if each.kind == "null" else name(each.raw[1])
+        return svm(name, given.object, given.offset)
+    return "None" if given.kind == "null" else name(given.object)
 
 
 def command(call: Call, name: Name, wait_for: str | None) -> str:
     """The source of a command that involves no host memory."""
-    function, arguments = _COMMANDS.get(call.name, _marker)(call, call.args, name)
+    function, arguments = COMMANDS[call.name](call, call.args, name)
     return invocation(f"cl.{function}", name(call.args["command_queue"]), *arguments, wait_for=wait_for)
 
 
@@ -120,8 +120,10 @@ def _launch(call: Call, args: Mapping[str, Any], name: Name) -> tuple[str, list[
     return "enqueue_nd_range_kernel", [name(args["kernel"]), args["global_work_size"], args["local_work_size"], *offset]
 
 
-_COMMANDS: dict[str, Callable[[Call, Mapping[str, Any], Name], tuple[str, list[Any]]]] = {
+COMMANDS: dict[str, Callable[[Call, Mapping[str, Any], Name], tuple[str, list[Any]]]] = {
     "clEnqueueNDRangeKernel": _launch,
+    "clEnqueueMarkerWithWaitList": _marker,
+    "clEnqueueSVMFree": _marker,  # a script keeps its SVM to the end
     "clEnqueueBarrierWithWaitList": lambda call, args, name: ("enqueue_barrier", []),
     "clEnqueueFillBuffer": lambda call, args, name: (
         "enqueue_fill_buffer",

@@ -102,7 +102,7 @@ def check_size(state: State) -> None:
 
 def _integer_limits(memory: Memory) -> dict[str, str]:
     """A normalised image channel may be one step off."""
-    channel = CHANNEL_TYPES.get(memory.facts["image_format"][1], "") if memory.kind == "image" else ""
+    channel = CHANNEL_TYPES.get(memory.description.image_format[1], "") if memory.kind == "image" else ""
     return {"atol": "1"} if "NORM_INT" in channel and "101010" not in channel else {}
 
 

@@ -14,7 +14,6 @@ from cltrace.model.objects import Build, Kernel, Memory, Object, Program, Queue
 from cltrace.model.trace import Trace
 from cltrace.opencl import constants
 from cltrace.opencl.constants import ImageType, Mem, QueueFlag
-from cltrace.opencl.geometry import image_region
 
 # The script reads every result, and adds COPY_HOST_PTR itself.
 _KEPT_FLAGS = Mem.READ_WRITE | Mem.WRITE_ONLY | Mem.READ_ONLY | Mem.ALLOC_HOST_PTR
@@ -29,10 +28,10 @@ class Declarations:
 
     def __init__(self, trace: Trace, data: Data, initial: Callable[[Memory], str | None]) -> None:
         self._trace, self._data, self._initial = trace, data, initial
-        self._vendor = str(trace.devices[0].properties.get("vendor", "")) if trace.devices else ""
+        self._vendor = trace.devices[0].vendor if trace.devices else ""
         self._kernel_names: defaultdict[int | None, set[str]] = defaultdict(set)  # by build
         for kernel in trace.kernels:
-            self._kernel_names[kernel.facts.get("build")].add(kernel.name)
+            self._kernel_names[kernel.build.id if kernel.build else None].add(kernel.name)
         self.names: dict[int, str] = {}
         self._groups: list[list[str]] = [[], [], []]  # queues, code, memory
         self.late: list[str] | None = None  # if set, buffers and images are declared here instead
@@ -55,7 +54,7 @@ class Declarations:
 
     def _source(self, made: Object) -> str:
         if isinstance(made, Queue):
-            kept = made.facts["properties"] & (QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE | QueueFlag.PROFILING_ENABLE)
+            kept = made.properties & (QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE | QueueFlag.PROFILING_ENABLE)
             properties = literals.flags(QueueFlag, "cl.command_queue_properties", kept) if kept else None
             return invocation("cl.CommandQueue", "ctx", properties=properties)
         if isinstance(made, Kernel) and made.build:
@@ -64,12 +63,10 @@ class Declarations:
             return self._build(made)
         if isinstance(made, Memory):
             return self._memory(made)
-        facts = self._trace.objects[made.id].facts
-        modes = (
-            _constant(f"{kind}_mode", constants.SAMPLER_MODES, facts[f"{kind}_mode"])
-            for kind in ("addressing", "filter")
-        )
-        return invocation("cl.Sampler", "ctx", facts["normalized_coords"], *modes)
+        sampler = self._trace.objects.sampler(made.id).description
+        addressing = _constant("addressing_mode", constants.SAMPLER_MODES, sampler.addressing_mode)
+        filtering = _constant("filter_mode", constants.SAMPLER_MODES, sampler.filter_mode)
+        return invocation("cl.Sampler", "ctx", sampler.normalized_coords, addressing, filtering)
 
     def _build(self, build: Build) -> str:
         made = portable(build, vendor=self._vendor)
@@ -90,30 +87,30 @@ class Declarations:
             f'"{name}"',
             repr(common),
             vendor_options=repr({self._vendor: own}) if own else None,
-            link=False if build.facts.get("compile") else None,
+            link=False if build.only_compiles else None,
         )
 
     def _memory(self, memory: Memory) -> str:
-        facts, parent = memory.facts, memory.parent and self(memory.parent.id)
+        described, parent = memory.description, memory.parent and self(memory.parent.id)
         contents = None if parent else self._initial(memory)
         if memory.kind == "svm":
             flags = literals.flags(Mem, "cl.svm_mem_flags", memory.flags & _SVM_FLAGS)
-            return invocation("create_svm", "ctx", flags, memory.size, facts.get("alignment", 0), contents=contents)
+            return invocation("create_svm", "ctx", flags, memory.size, described.alignment, contents=contents)
         bits = memory.flags & _KEPT_FLAGS
         if contents:
             lent = memory.flags & Mem.USE_HOST_PTR and memory.kind == "buffer"
             bits |= Mem.USE_HOST_PTR if lent else Mem.COPY_HOST_PTR
         flags = literals.flags(Mem, "mf", bits & ~Mem.ALLOC_HOST_PTR if parent else bits)
         if memory.kind == "image":
-            order, channel = facts["image_format"]
+            order, channel = described.image_format
             names = (
                 _constant("channel_order", constants.CHANNEL_ORDERS, order),
                 _constant("channel_type", constants.CHANNEL_TYPES, channel),
             )
-            width, height, depth = image_region(facts)
-            shape = (width, 1, height) if facts["image_type"] == ImageType.IMAGE1D_ARRAY else (width, height, depth)
-            kind = _IMAGE_TYPES.get(facts["image_type"], facts["image_type"])
-            pitch = (parent and facts["image_row_pitch"]) or None
+            width, height, depth = described.region
+            shape = (width, 1, height) if described.image_type == ImageType.IMAGE1D_ARRAY else (width, height, depth)
+            kind = _IMAGE_TYPES.get(described.image_type, described.image_type)
+            pitch = (parent and described.image_row_pitch) or None
             return invocation(
                 "create_image",
                 "ctx",
@@ -126,12 +123,12 @@ class Declarations:
                 row_pitch=pitch,
             )
         if memory.parent and memory.parent.kind == "svm":
-            origin = facts.get("origin", 0)
+            origin = described.origin
             return invocation(
                 "cl.Buffer", "ctx", f"{flags} | mf.USE_HOST_PTR", hostbuf=f"{parent}[{origin}:{origin + memory.size}]"
             )
         if parent:
-            return invocation(f"{parent}.get_sub_region", facts.get("origin", 0), memory.size, flags)
+            return invocation(f"{parent}.get_sub_region", described.origin, memory.size, flags)
         return invocation("cl.Buffer", "ctx", flags, memory.size, hostbuf=contents)
 
 

@@ -70,7 +70,7 @@ class Results:
 
     def ran(self, call: Call, for_real: bool = True) -> None:
         theirs, extent = self._expected.find(call.index), self._trace.objects.extent
-        if for_real and theirs and "skipped" in theirs.notes:
+        if for_real and theirs and theirs.skipped:
             self.skipped.append(call.index)
         with_snapshots = (
             {self._expected.objects.extent(each.memory).root for each in theirs.snapshots(*STATES_AFTER) if each.memory}

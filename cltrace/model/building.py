@@ -74,7 +74,7 @@ def portable(
     sources = Sources(build, None if source is None else source.encode(errors="replace"))
     refuses_assembly, guards = not allow_assembly and "nvidia" not in (vendor or "").lower(), ""
     if any(_NEEDS_GUARDS.search(_SPLICES.sub("", text)) for text in (*sources.texts.values(), *options, spelled_out)):
-        guards = _NO_PROBES + _NO_ASSEMBLY * refuses_assembly
+        guards = _NO_PROBES + _NO_ASSEMBLY if refuses_assembly else _NO_PROBES
     flattener = _Flattener(sources, refuses_assembly)
     main = flattener.flatten()
     if guards or spelled_out:
@@ -104,15 +104,14 @@ class Sources:
     """A build's source, under the path "", and the files that it includes."""
 
     def __init__(self, build: Build, source: bytes | None = None) -> None:
-        facts = build.facts
-        self.texts = {path: decoded(text) for path, text in facts.get("includes", ())}
+        self.texts = {path: decoded(text) for path, text in build.included_files}
         self._given = {}
-        for name, header in zip(facts.get("header_include_names", ()), build.headers, strict=False):
-            self._given[posixpath.normpath(name)] = header.facts.get("source", b"")
+        for name, header in zip(build.header_names, build.headers, strict=False):
+            self._given[posixpath.normpath(name)] = header.source_bytes
         self.texts.update({path: decoded(text) for path, text in self._given.items()})
-        self.texts[_MAIN] = decoded(build.program.facts.get("source", b"") if source is None else source)
+        self.texts[_MAIN] = decoded(build.program.source_bytes if source is None else source)
         self.directives = {path: find_directives(text) for path, text in self.texts.items()}
-        self._resolved = {(includer, name): path for includer, name, path in facts.get("resolved", ())}
+        self._resolved = {(includer, name): path for includer, name, path in build.resolved_includes}
         self._by_name = {name: path for (_, name), path in self._resolved.items()}
         self._edited = source is not None
         self.defines = parse_options(build.options).defines

@@ -11,7 +11,8 @@ import numpy as np
 from cltrace.model.device import Device
 from cltrace.model.objects import HostArray, Kernel, Memory, Parameter, Queue
 from cltrace.model.snapshots import Snapshot
-from cltrace.opencl.calls import Access, Function
+from cltrace.model.values import Value, ValueKind
+from cltrace.opencl.calls import Access, Category, Function
 from cltrace.opencl.constants import SUCCESS, Map, status_name
 from cltrace.opencl.roles import Role
 from cltrace.store.frames import malformed
@@ -40,15 +41,19 @@ class Frame(NamedTuple):
 
 
 class Argument(NamedTuple):
-    """A launch's argument. `kind` is scalar, null, memory, svm, local, sampler, queue or unknown."""
+    """A launch's argument."""
 
     slot: int
     name: str
-    kind: str
+    kind: ValueKind
     parameter: Parameter | None
     raw: Any  # as the trace has it: bytes for a scalar
     memory: Memory | None
     dtype: np.dtype[Any] | None  # by the kernel's signature
+
+    @property
+    def given(self) -> Value:
+        return Value.decode(self.raw)
 
     @property
     def value(self) -> Any:
@@ -82,7 +87,7 @@ class Call:
         return str(self.args["name"]) if self.category == "uncovered" and self.args else self.function.name
 
     @property
-    def category(self) -> str:
+    def category(self) -> Category:
         return self.function.category
 
     @cached_property
@@ -156,6 +161,21 @@ class Call:
         return self.trace.notes.get(self.index, {})
 
     @property
+    def refusal(self) -> str | None:
+        """What pyopencl raised, if it did so before the driver saw the call."""
+        return self.notes.get("refused")
+
+    @property
+    def skipped(self) -> bool:
+        """Whether this is in a replay, which left it out."""
+        return "skipped" in self.notes
+
+    @property
+    def died(self) -> bool:
+        """Whether this is in a replay, which crashed or hung here."""
+        return "died" in self.notes
+
+    @property
     def blocks(self) -> bool:
         return self.function.blocks(self.args)
 
@@ -189,10 +209,10 @@ class Call:
 
     def _argument(self, slot: int, raw: Any) -> Argument:
         kernel = self.trace.objects.kernel(self.args["kernel"])
-        kind = "null" if raw is None else "scalar" if type(raw) is bytes else raw[0]
-        memory = self.trace.objects.memory(raw[1]) if kind in ("memory", "svm") else None
+        given = Value.decode(raw)
+        memory = self.trace.objects.memory(given.memory) if given.memory else None
         return Argument(
-            slot, kernel.parameter_name(slot), kind, kernel.parameter(slot), raw, memory, kernel.dtype(slot)
+            slot, kernel.parameter_name(slot), given.kind, kernel.parameter(slot), raw, memory, kernel.dtype(slot)
         )
 
     def snapshots(self, *roles: Role) -> list[Snapshot]:

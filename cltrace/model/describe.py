@@ -10,7 +10,8 @@ from cltrace.model.call import Argument, Call
 from cltrace.model.objects import HostArray
 from cltrace.opencl import constants
 from cltrace.opencl.constants import flag_names
-from cltrace.text import byte_size, counted
+from cltrace.opencl.geometry import Box
+from cltrace.text import byte_size, counted, elided
 
 _FLAGS = {
     "mem_flags": constants.Mem,
@@ -47,7 +48,7 @@ def args_json(call: Call) -> dict[str, Any]:
 
 
 def describe_argument(call: Call, argument: Argument) -> Described:
-    raw, parameter = argument.raw, argument.parameter
+    given, parameter = argument.given, argument.parameter
     json: dict[str, Any] = {
         "name": argument.name,
         "type": parameter and parameter.type,
@@ -56,16 +57,15 @@ def describe_argument(call: Call, argument: Argument) -> Described:
     objects: tuple[int, ...] = ()
     if argument.kind == "scalar":
         text = value_text(argument.value)
-        json.update(value=argument.value, bytes=raw)
+        json.update(value=argument.value, bytes=given.data)
     elif argument.kind == "local":
-        text = f"{byte_size(raw[1])} of local memory"
-        json.update(size=raw[1])
+        text = f"{byte_size(given.size)} of local memory"
+        json.update(size=given.size)
     elif argument.kind in ("null", "unknown"):
-        text = "NULL" if raw is None else "not known"
+        text = "NULL" if argument.kind == "null" else "not known"
     else:
-        objects, offset = (raw[1],), raw[2] if argument.kind == "svm" else 0
-        text = _object_text(call, raw[1]) + f" + {offset}" * bool(offset)
-        json.update(id=raw[1], offset=offset)
+        objects, text = (given.object,), _pointer_text(call, given.object, given.offset)
+        json.update(id=given.object, offset=given.offset)
     return Described(argument.name, text, json, objects)
 
 
@@ -76,7 +76,7 @@ def value_text(value: Any) -> str:
     if isinstance(value, np.void) and value.dtype.names:
         return "{" + ", ".join(f"{name}: {value_text(value[name])}" for name in value.dtype.names) + "}"
     if isinstance(value, np.ndarray):
-        return "(" + ", ".join([*map(value_text, value[:16]), *["…"] * (len(value) > 16)]) + ")"
+        return f"({elided(map(value_text, value[:17]), 16)})"
     return value_text(value.tobytes()) if isinstance(value, np.void) else str(value)
 
 
@@ -98,6 +98,11 @@ def _object_text(call: Call, identity: int) -> str:
     return f"{name.removesuffix(f' {identity}')}#{identity}"
 
 
+def _pointer_text(call: Call, identity: int, offset: int) -> str:
+    text = _object_text(call, identity)
+    return f"{text} + {offset}" if offset else text
+
+
 def _parameter(call: Call, name: str, kind: str, value: Any) -> Described:
     if (value is None and kind != "value") or (kind == "memory" and not value):
         return Described(name, "host memory" if kind == "pointer" else "NULL", None)
@@ -106,8 +111,8 @@ def _parameter(call: Call, name: str, kind: str, value: Any) -> Described:
     if kind in ("memories", "devices", "programs"):
         return Described(name, f"[{', '.join(_object_text(call, each) for each in value)}]", value, objects=value)
     if kind == "pointer":
-        text = _object_text(call, value[0]) + f" + {value[1]}" * bool(value[1])
-        return Described(name, text, {"id": value[0], "offset": value[1]}, objects=value[:1])
+        identity, offset = value
+        return Described(name, _pointer_text(call, identity, offset), {"id": identity, "offset": offset}, (identity,))
     if kind in ("event", "events"):
         events = (value,) if kind == "event" else value
         text = ", ".join("foreign event" if each is None else f"call {each}" for each in events)
@@ -120,7 +125,8 @@ def _parameter(call: Call, name: str, kind: str, value: Any) -> Described:
         json = array and {"dtype": type_name(array.dtype), "shape": array.shape}
         return Described(name, f"{type_name(array.dtype)}{list(array.shape)}" if array else "bytes", json)
     if kind == "written":
-        return Described(name, f"{counted(value[2] * value[3] * value[4], 'byte')} from {value[1]}", value)
+        box = Box(*value[1:])
+        return Described(name, f"{counted(box.size, 'byte')} from {box.offset}", value)
     if kind in ("bytes", "blobs"):
         blobs = value if kind == "blobs" else (value,)
         return Described(name, ", ".join(map(value_text, blobs)), value)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cltrace.model.facts import DeviceProperty, Fact
 from cltrace.opencl.constants import DeviceType
 
 _KINDS = {DeviceType.CPU: "cpu", DeviceType.GPU: "gpu", DeviceType.ACCELERATOR: "accelerator"}
@@ -17,6 +18,21 @@ class Device:
 
     id: int
     facts: Mapping[str, Any]
+
+    parent = Fact(0, "in_device")  # the id of the device that a sub-device is part of
+    image_formats = Fact[Sequence[tuple[int, int]]](())
+    vendor = DeviceProperty("")
+    # A limit is 0 where it is not known.
+    max_mem_alloc_size = DeviceProperty(0)
+    max_constant_buffer_size = DeviceProperty(0)
+    max_work_group_size = DeviceProperty(0)
+    max_work_item_sizes = DeviceProperty[tuple[int, ...]](())
+    local_mem_size = DeviceProperty(0)
+    mem_base_addr_align = DeviceProperty(0)  # in bits
+    queue_properties = DeviceProperty(0)
+    svm_capabilities = DeviceProperty(0)
+    double_fp_config = DeviceProperty(0)
+    il_version = DeviceProperty("")
 
     @property
     def properties(self) -> Mapping[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cltrace.model.call import Call
 from cltrace.model.objects import Memory
-from cltrace.opencl.geometry import image_region, pixel_type
+from cltrace.opencl.geometry import pixel_type
 
 if TYPE_CHECKING:
     from cltrace.model.trace import Trace
@@ -71,7 +71,7 @@ def _overlap(one: Memory, other: Memory) -> bool:
 def element_type(trace: Trace, memory: Memory, call: Call | None = None) -> tuple[np.dtype[Any], str | None]:
     """By the call's own kernel signature or host array, else by those of the calls around it."""
     if memory.kind == "image":
-        dtype, channels = pixel_type(memory.facts["image_format"])
+        dtype, channels = pixel_type(memory.description.image_format)
         return dtype if channels == 1 else np.dtype((dtype, (channels,))), "image"
     fallback: tuple[np.dtype[Any], str | None] = np.dtype(np.uint8), None
     for dtype, source in _candidates(trace, memory, call):
@@ -90,7 +90,7 @@ def layout(trace: Trace, memory: Memory, call: Call | None = None) -> Layout:
     dtype, source = element_type(trace, memory, call)
     count = memory.size // dtype.itemsize
     if memory.kind == "image":
-        width, height, depth = image_region(memory.facts)
+        width, height, depth = memory.description.region
         pitch = memory.extent.row_pitch // dtype.itemsize
         shape: tuple[int, ...] = (depth, height, width) if depth > 1 else (height, width) if height > 1 else (width,)
         return Layout(dtype, shape if pitch == width else (count,), source)

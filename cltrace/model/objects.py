@@ -10,6 +10,7 @@ import numpy as np
 
 from cltrace.model import shapes
 from cltrace.model.device import Device
+from cltrace.model.facts import Fact, KernelLimits, MemoryDescription, SamplerDescription
 from cltrace.model.signatures import Signatures
 from cltrace.model.source_types import SourceTypes
 from cltrace.opencl.arrays import decode_dtype
@@ -32,6 +33,8 @@ class HostArray(NamedTuple):
 
 
 class Object:
+    context = Fact(0)  # an id
+
     def __init__(self, objects: Objects, identity: int, kind: str, facts: Mapping[str, Any]) -> None:
         self._objects = objects
         self.id = identity
@@ -55,18 +58,45 @@ class Object:
         return f"<{type(self).__name__} {self.id} {self.name!r}>"
 
 
+class Context(Object):
+    device_ids = Fact[tuple[int, ...]]((), "devices")
+
+    @property
+    def devices(self) -> list[Device]:
+        return [self._objects.device(each) for each in self.device_ids]
+
+
+class Sampler(Object):
+    @property
+    def description(self) -> SamplerDescription:
+        return SamplerDescription.of(self.facts)
+
+
 class Queue(Object):
+    properties = Fact(0)
+
     @property
     def device(self) -> Device:
         return self._objects.device(self.facts["device"])
 
     @property
     def out_of_order(self) -> bool:
-        return bool(self.facts["properties"] & QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return bool(self.properties & QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
 
 class Memory(Object):
     """A buffer, sub-buffer, image, pipe or SVM allocation."""
+
+    address = Fact(0)  # of an SVM allocation, in the recorded process
+
+    @cached_property
+    def description(self) -> MemoryDescription:
+        return MemoryDescription.of(self.facts)
+
+    @property
+    def backs_an_array(self) -> bool:
+        """Whether it was made for a `pyopencl.array.Array`."""
+        return "array" in self.facts
 
     @property
     def name(self) -> str:
@@ -119,6 +149,11 @@ class Memory(Object):
 
 
 class Program(Object):
+    source_bytes = Fact(b"", "source")
+    binaries = Fact[tuple[bytes, ...]](())
+    il = Fact(b"")
+    built_in_kernels = Fact[str | None](None, "kernel_names")
+
     @cached_property
     def source(self) -> str | None:
         """None for a program that exists only as a binary, or was linked from others."""
@@ -137,6 +172,12 @@ class Program(Object):
 
 class Build(Object):
     """One clBuildProgram, clCompileProgram or clLinkProgram."""
+
+    status = Fact(0)
+    only_compiles = Fact(False, "compile")
+    header_names = Fact[tuple[str, ...]]((), "header_include_names")  # one for each of `headers`
+    included_files = Fact[tuple[tuple[str, bytes], ...]]((), "includes")  # paths and contents
+    resolved_includes = Fact[tuple[tuple[str, str, str], ...]]((), "resolved")  # includer, name as written, path
 
     @property
     def program(self) -> Program:
@@ -158,7 +199,7 @@ class Build(Object):
     @cached_property
     def includes(self) -> dict[str, str]:
         """The text of each included file, by its path on the recording machine."""
-        return {path: text.decode(errors="replace") for path, text in self.facts.get("includes", ())}
+        return {path: text.decode(errors="replace") for path, text in self.included_files}
 
     @cached_property
     def types(self) -> SourceTypes:
@@ -186,6 +227,8 @@ class Parameter(NamedTuple):
 
 
 class Kernel(Object):
+    num_args = Fact(0)
+
     @property
     def name(self) -> str:
         return str(self.facts["kernel_name"])
@@ -221,12 +264,27 @@ class Kernel(Object):
         resolved = parameter and types.resolve(parameter.type.removesuffix("*"))
         return resolved.dtype if resolved else None
 
+    def host_dtypes(self, slot: int) -> list[np.dtype[Any]]:
+        """The types of the scalars that the host passed in that slot, if the recorder noted them."""
+        noted = (decode_dtype(encoded) for each, encoded in self.facts.get("scalar_types", ()) if each == slot)
+        return [dtype for dtype in noted if dtype is not None]
+
+    def limits_on(self, device: Device) -> KernelLimits:
+        return KernelLimits.of(self.limits(device.id))
+
     def limits(self, device: int) -> Mapping[str, Any]:
         """What clGetKernelWorkGroupInfo said on that device, before any argument was set."""
         return next((limits for each, limits in self.facts.get("limits", ()) if each == device), {})
 
 
-_CLASSES = {"queue": Queue, "program": Program, "build": Build, "kernel": Kernel}
+_CLASSES = {
+    "context": Context,
+    "sampler": Sampler,
+    "queue": Queue,
+    "program": Program,
+    "build": Build,
+    "kernel": Kernel,
+}
 _CLASSES.update(dict.fromkeys(MEMORY_KINDS, Memory))
 Kind = TypeVar("Kind", bound=Object)
 
@@ -297,6 +355,12 @@ class Objects(Mapping[int, Object]):
 
     def extent(self, identity: int) -> Extent:
         return self.memory(identity).extent
+
+    def context(self, identity: int) -> Context:
+        return self.typed(identity, Context)
+
+    def sampler(self, identity: int) -> Sampler:
+        return self.typed(identity, Sampler)
 
     def queue(self, identity: int) -> Queue:
         return self.typed(identity, Queue)

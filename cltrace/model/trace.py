@@ -18,7 +18,7 @@ from cltrace.model.call import NOWHERE, Call, Frame
 from cltrace.model.calls import Calls
 from cltrace.model.device import Device
 from cltrace.model.history import History, When
-from cltrace.model.objects import MEMORY_KINDS, Kernel, Memory, Objects, Program, Queue
+from cltrace.model.objects import MEMORY_KINDS, Context, Kernel, Memory, Objects, Program, Queue
 from cltrace.model.snapshots import Snapshots
 from cltrace.store.chunks import ChunkStore
 from cltrace.store.frames import DamagedError, malformed
@@ -119,6 +119,14 @@ class Trace:
         """Whether nothing is known to be lost between recorder and reader. `verify` looks at all data."""
         return not self.damage
 
+    @property
+    def is_replay(self) -> bool:
+        return "replay" in self.header
+
+    @property
+    def is_trimmed(self) -> bool:
+        return "trimmed" in self.header
+
     def verify(self, progress: Progress | None = None) -> None:
         """Checks the checksum of all buffer contents, and adds what is lost to `damage`."""
         if not self._verified:
@@ -175,10 +183,8 @@ class Trace:
         """Those that the program made queues on, or else contexts. The busiest comes first."""
         queues, counts = np.unique(self.calls.queue[self.calls.queue > 0], return_counts=True)
         busiest = [self.objects.queue(each) for each in queues[np.argsort(-counts, kind="stable")].tolist()]
-        used = [queue.facts["device"] for queue in (*busiest, *self.queues)]
-        used = used or [
-            each for context in self.objects.ids("context") for each in self.objects[context].facts["devices"]
-        ]
+        used = [queue.device.id for queue in (*busiest, *self.queues)]
+        used = used or [each for context in self.objects.all(Context, "context") for each in context.device_ids]
         return [self.objects.device(each) for each in dict.fromkeys(used)]
 
     @property

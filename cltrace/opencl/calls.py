@@ -8,12 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Literal, NamedTuple
 
 from cltrace.opencl.geometry import Box, Extent
 
 Args = Mapping[str, Any]
 Extents = Callable[[int], Extent]
+Category = Literal[
+    "query", "setup", "release", "build", "argument", "launch", "read", "write", "copy", "fill", "map", "unmap",
+    "order", "wait", "uncovered",
+]  # fmt: skip
 
 
 class Access(NamedTuple):
@@ -97,7 +101,7 @@ _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split
 @dataclass(frozen=True)
 class Function:
     name: str
-    category: str
+    category: Category
     params: tuple[str, ...]
     kinds: tuple[str, ...]
     makes: str | None
@@ -139,7 +143,7 @@ FUNCTIONS: dict[str, Function] = {}
 
 def _row(
     name: str,
-    category: str,
+    category: Category,
     params: str = "",
     makes: str | None = None,
     source: Locator | None = None,

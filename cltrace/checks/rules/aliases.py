@@ -33,7 +33,7 @@ def aliases(trace: Trace) -> Iterator[Finding]:
             others = loads if shift else loads - stores
             # Two pointers into one SVM allocation may well be to parts that don't meet.
             if stores and others and (source.raw == target.raw or source.kind == "memory"):
-                evidence = f"They start {abs(shift):,} bytes apart. " * bool(shift)
+                evidence = f"They start {abs(shift):,} bytes apart. " if shift else ""
                 evidence += f"The kernel reads {source.name}{min(others)} and writes {target.name}{min(stores)}."
                 yield describe(call, source, target, "warning", evidence, times)
 

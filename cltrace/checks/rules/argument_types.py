@@ -19,7 +19,6 @@ from cltrace.model.call import Argument, Call
 from cltrace.model.describe import type_name, value_text
 from cltrace.model.objects import HostArray, Memory
 from cltrace.model.trace import Trace
-from cltrace.opencl.arrays import decode_dtype
 
 _MAX_LEAVES = 4096
 
@@ -60,7 +59,7 @@ def _scalar(call: Call, argument: Argument) -> Finding | None:
     meant = np.frombuffer(raw, f"{'i' if is_float else 'f'}{dtype.base.itemsize}")
     sent = f"{meant.dtype.name} {value_text(meant if len(meant) > 1 else meant[0])}"
     seen = f"which the kernel reads as {value_text(argument.value)}"
-    kinds = _host_kinds(call, argument.slot)
+    kinds = {each.base.kind for each in call.kernel.host_dtypes(argument.slot)} if call.kernel else set()
     if kinds and kinds <= set("iu" if is_float else "f"):
         return found("error", f"but was given the {sent}, {seen}")
     if meant.dtype.kind in kinds or not kinds:
@@ -68,13 +67,6 @@ def _scalar(call: Call, argument: Argument) -> Finding | None:
         if small if is_float else all(map(_is_round, meant)):
             return found("warning", f"but was given the bytes of the {sent}, {seen}")
     return None
-
-
-def _host_kinds(call: Call, slot: int) -> set[str]:
-    """The kinds of number that the host passed there, if the recorder noted them."""
-    noted = call.kernel.facts.get("scalar_types", ()) if call.kernel else ()
-    dtypes = (decode_dtype(encoded) for each, encoded in noted if each == slot)
-    return {dtype.base.kind for dtype in dtypes if dtype is not None}
 
 
 def _is_round(value: np.floating[Any]) -> bool:
@@ -115,7 +107,7 @@ def _host_arrays(first: Call, last: Call, argument: Argument, memory: Memory) ->
             whole = any(each.memory == memory.id and not each.box.offset for each in call.accesses)
             if whole and (call.category != "read" or call is after):
                 yield call.host_array, f"{named(call)} {verb}"
-    if before is None and memory.host_array and (used.reads or "array" in memory.facts):
+    if before is None and memory.host_array and (used.reads or memory.backs_an_array):
         yield memory.host_array, "its array has" if memory.name == argument.name else f"{memory.name!r} holds"
 
 

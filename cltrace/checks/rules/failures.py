@@ -9,6 +9,7 @@ import numpy as np
 
 from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
+from cltrace.model.objects import Build
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
 
@@ -18,10 +19,10 @@ _CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
 def failure(call: Call) -> str:
     """`clBuildProgram failed with ...`, and what the binding or the compiler said."""
     how = call.status_name if call.status else f"{status_name(call.execution_status or 0)} while it ran"
-    logs = [getattr(call.trace.objects[each], "log", "") for each in call.made]
+    logs = [made.log for made in map(call.trace.objects.get, call.made) if isinstance(made, Build)]
     said = re.search(r"^.*error.*$", "\n".join(logs), re.MULTILINE | re.IGNORECASE)
-    reason = said[0].strip() if said else call.notes.get("refused", "")
-    return f"{call.name} failed with {how}" + f" ({reason[:300]})" * bool(reason)
+    reason = said[0].strip() if said else call.refusal
+    return f"{call.name} failed with {how} ({reason[:300]})" if reason else f"{call.name} failed with {how}"
 
 
 def failed_calls(trace: Trace) -> Iterator[Finding]:

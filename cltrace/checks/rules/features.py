@@ -12,7 +12,7 @@ from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
-from cltrace.opencl.constants import Mem, QueueFlag
+from cltrace.opencl.constants import DEVICE_SVM_FINE_GRAIN_BUFFER, Mem, QueueFlag
 
 _DOUBLE = re.compile(r"\b(?:double(?:2|3|4|8|16)?|cdouble_t)\b")
 _PRAGMA = re.compile(r"#\s*pragma\s+OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*enable")
@@ -25,7 +25,6 @@ _TELLTALES = {
     "cl_intel_subgroups": r"'intel_sub_group",
     "cl_khr_fp16": r"\bhalf\d*\b|__fp16",
 }
-_FINE_GRAIN = 2  # in CL_DEVICE_SVM_CAPABILITIES
 
 
 def features(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
@@ -49,17 +48,17 @@ def _lacking(call: Call, device: Device) -> tuple[str, str] | None:
         if type(offered) is int and args["properties"] & ~offered & QueueFlag.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             return "out-of-order queues", "Test CL_DEVICE_QUEUE_PROPERTIES, and fall back to an in-order queue."
     elif call.name == "clSVMAlloc":
-        offered, fix = properties.get("svm_capabilities", 0), "Test CL_DEVICE_SVM_CAPABILITIES, or use buffers."
+        offered, fix = device.svm_capabilities, "Test CL_DEVICE_SVM_CAPABILITIES, or use buffers."
         if old or not offered:
             return "shared virtual memory", fix
-        if args["flags"] & Mem.SVM_FINE_GRAIN_BUFFER and not offered & _FINE_GRAIN:
+        if args["flags"] & Mem.SVM_FINE_GRAIN_BUFFER and not offered & DEVICE_SVM_FINE_GRAIN_BUFFER:
             return "fine-grained shared virtual memory", fix
     elif call.name == "clCreatePipe":
         if old or not properties.get("pipe_support", True):
             return "pipes", "Pass the packets through a buffer."
     elif not properties.get("image_support", True):
         return "images", "Test CL_DEVICE_IMAGE_SUPPORT, and fall back to buffers."
-    elif (formats := device.facts.get("image_formats")) and args["image_format"] not in formats:
+    elif device.image_formats and args["image_format"] not in device.image_formats:
         name = format_name(args["image_format"])
         return f"the image format {name}", "Choose a format from clGetSupportedImageFormats."
     return None
@@ -73,7 +72,7 @@ def _build(call: Call, device: Device, checked: CheckedDevice) -> Iterator[Findi
     program, options = call.trace.objects.program(call.args["program"]), call.args["options"]
     lines = unconditional_lines(program.source or "")
     complaints = _complaints(call, checked)
-    doubles = "cl_khr_fp64" in device.extensions or device.properties.get("double_fp_config")
+    doubles = "cl_khr_fp64" in device.extensions or device.double_fp_config
     line = next((each for each in lines if _DOUBLE.search(each[1]) and "#" not in each[1]), None)
     if not doubles and (line or _passes_doubles(call) or "fp64" in complaints):
         yield found(
@@ -124,8 +123,8 @@ def _blamed_extensions(complaints: str) -> list[str]:
 
 def _complaints(call: Call, checked: CheckedDevice) -> str:
     """The errors in the log of a build that failed there."""
-    twin = checked.counterpart(call) if checked.refused(call) else None
-    builds = twin.trace.objects.program(twin.args["program"]).builds if twin else []
+    there = checked.counterpart(call) if checked.refused(call) else None
+    builds = there.trace.objects.program(there.args["program"]).builds if there else []
     return "\n".join(
         line for build in builds if build.created == call.index for line in re.findall("error.*", build.log)
     )

@@ -78,7 +78,7 @@ def device_changes(trace: Trace) -> Iterator[Finding]:
 
 def unfetched_results(trace: Trace) -> Iterator[Finding]:
     """The host's reads are not recorded. But results that nothing fetches or uses were most likely read in place."""
-    for memory in trace.buffers if trace.complete and "trimmed" not in trace.header else ():
+    for memory in trace.buffers if trace.complete and not trace.is_trimmed else ():
         if memory.parent or not memory.flags & Mem.USE_HOST_PTR or trace.find(memory.created) is None:
             continue
         uses = list(islice(uses_after(memory, trace.call(memory.created or 0)), _NEARBY + 1))

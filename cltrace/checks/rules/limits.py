@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from cltrace.analysis.launches import launch_groups
 from cltrace.checks.checked_device import CheckedDevice, version
@@ -13,6 +12,7 @@ from cltrace.checks.evidence import exact_size, shape
 from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Call
 from cltrace.model.device import Device
+from cltrace.model.facts import KernelLimits
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import ImageType
 
@@ -32,14 +32,14 @@ def allocations(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
         memory = trace.objects.memory(made) if made else None
         name = repr(memory.name) if memory else "The memory"
         size = call.args.get("size") or (memory.size if memory else 0)
-        limit = device.properties.get("max_mem_alloc_size")
+        limit = device.max_mem_alloc_size
         if limit and size > limit:
             message = f"{name} has {exact_size(size)}; {device.name} allows {exact_size(limit)} in one allocation."
             fix = "Split the data into parts of at most CL_DEVICE_MAX_MEM_ALLOC_SIZE."
             yield Finding(call, Kind.OVER_ALLOCATION_LIMIT, "error", message + checked.reaction(call), fix, memory=made)
         family, sides = _IMAGE_LIMITS.get(call.args.get("image_type", 0), ("", ()))
         for side in sides:
-            pixels, limit = call.args[f"image_{side}"], device.properties.get(f"{family}_max_{side}")
+            pixels, limit = call.args[f"image_{side}"], device.properties.get(f"{family}_max_{side}", 0)
             if limit and pixels > limit:
                 message = f"{name} has a {side} of {pixels:,} pixels; {device.name} allows {limit:,}."
                 fix = "Cut the image into tiles, or use a buffer."
@@ -51,7 +51,7 @@ def allocations(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
 def sub_buffers(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
     for call in trace.calls.of("clCreateSubBuffer"):
         device, origin = checked.device_for(call), call.args["origin"]
-        alignment = device.properties.get("mem_base_addr_align", 0) // 8 if device else 0
+        alignment = device.mem_base_addr_align // 8 if device else 0
         if device and alignment and origin % alignment:
             parent = trace.objects.memory(call.args["buffer"])
             yield Finding(
@@ -79,24 +79,25 @@ def _group(call: Call, device: Device, checked: CheckedDevice) -> Finding | None
         return Finding(call, Kind.WORK_GROUP_LIMIT, severity, f"Work-groups have {asked}; {problem}.", fix)
 
     group, grid, limits = call.args["local_work_size"], call.args["global_work_size"], checked.kernel_limits(call)
-    required = tuple(limits.get("compile_work_group_size", ()))
+    required = limits.compile_work_group_size
     asked = f"{shape(group)} work-items" if group else "no given size"
     if any(required) and (*(group or ()), 1, 1, 1)[:3] != required and not checked.accepted(call):
         return found(f"the kernel requires {shape(required)}", "Launch it with its reqd_work_group_size.")
     if not group or not all(group):
         return None
     items = math.prod(group)
-    asked += f", {items:,} in all" * (len(group) > 1)
+    if len(group) > 1:
+        asked += f", {items:,} in all"
     ask = "Ask clGetKernelWorkGroupInfo for CL_KERNEL_WORK_GROUP_SIZE and stay within it, or pass no local size."
-    most, sides = device.properties.get("max_work_group_size"), device.properties.get("max_work_item_sizes", ())
+    most, sides = device.max_work_group_size, device.max_work_item_sizes
     if most and items > most:
         return found(f"{device.name} allows {most:,}", ask)
     if any(side > limit for side, limit in zip(group, sides, strict=False)):
         return found(f"{device.name} allows sides of {shape(sides)}", "Stay within CL_DEVICE_MAX_WORK_ITEM_SIZES.")
-    if 0 < limits.get("work_group_size", 0) < items:
+    if 0 < limits.work_group_size < items:
         # rusticl reports 32 for every kernel and runs larger groups well.
         severity: Severity = "warning" if checked.accepted(call) else "error"
-        return found(f"{device.name} allows {limits['work_group_size']:,} for this kernel", ask, severity)
+        return found(f"{device.name} allows {limits.work_group_size:,} for this kernel", ask, severity)
     uniform = (version(device) or (2,)) < (2,) or not device.properties.get("non_uniform_work_group_support", True)
     uneven = any(total % side for total, side in zip(grid or (), group, strict=False))
     if uneven and (checked.refused(call) or (uniform and not checked.accepted(call))):
@@ -105,24 +106,26 @@ def _group(call: Call, device: Device, checked: CheckedDevice) -> Finding | None
     return None
 
 
-def _kernel_limits(call: Call, checked: CheckedDevice) -> list[Mapping[str, Any]]:
-    """The checked's, and the recording device's if that is another."""
+def _kernel_limits(call: Call, checked: CheckedDevice) -> list[KernelLimits]:
+    """Those on the checked device, and on the recording device if that is another."""
     elsewhere = checked.device and call.device and not checked.device.same_as(call.device)
     own = [CheckedDevice(None, call.trace).kernel_limits(call)] if elsewhere or not checked.ran else []
     return [checked.kernel_limits(call), *own]
 
 
 def _local_memory(call: Call, device: Device, checked: CheckedDevice) -> Finding | None:
-    limit = device.properties.get("local_mem_size")
+    limit = device.local_mem_size
     given = [each for each in call.arguments if each.kind == "local"]
-    passed = sum(each.raw[1] for each in given)
-    counts = [each["local_mem_size"] for each in _kernel_limits(call, checked) if "local_mem_size" in each]
+    passed = sum(each.given.size for each in given)
+    counts = [each.local_mem_size for each in _kernel_limits(call, checked) if each.local_mem_size is not None]
     declared = counts[0] if counts else 0
     if not limit or passed + declared <= limit:
         return None
     # Drivers count declared arrays in different ways, some twice over, so it takes two to prove it.
     proved = passed + (min(counts) if len(counts) > 1 else 0) > limit or not checked.accepted(call)
-    parts = [f"{each.raw[1]:,} for {each.name!r}" for each in given] + [f"{declared:,} in its source"] * bool(declared)
+    parts = [f"{each.given.size:,} for {each.name!r}" for each in given]
+    if declared:
+        parts.append(f"{declared:,} in its source")
     return Finding(
         call,
         Kind.LOCAL_MEMORY_LIMIT,
@@ -130,12 +133,12 @@ def _local_memory(call: Call, device: Device, checked: CheckedDevice) -> Finding
         f"The kernel needs {exact_size(passed + declared)} of local memory: {', '.join(parts)}. "
         f"{device.name} has {exact_size(limit)}.",
         "Size the tiles from CL_DEVICE_LOCAL_MEM_SIZE, or keep the data in global memory.",
-        max(given, key=lambda each: each.raw[1]).name if given and passed >= declared else None,
+        max(given, key=lambda each: each.given.size).name if given and passed >= declared else None,
     )
 
 
 def _constant_memory(call: Call, device: Device, checked: CheckedDevice) -> Finding | None:
-    limit = device.properties.get("max_constant_buffer_size")
+    limit = device.max_constant_buffer_size
     for each in call.arguments:
         if (
             limit

@@ -25,7 +25,7 @@ _NEARBY_USES = 64
 
 def transfers(trace: Trace) -> Iterator[Finding]:
     for call in trace.calls.of("read", "write", "copy", "fill", "map", "unmap"):
-        if not call.ok or call.execution_status or "skipped" in call.notes or not call.accesses:
+        if not call.ok or call.execution_status or call.skipped or not call.accesses:
             continue
         if sources := changed_source(call):
             yield from _changed_upload(call, sources[0].read(), sources[1].read())
@@ -95,7 +95,7 @@ def _driver_fault(call: Call, found: Mismatch, stray: Call | None) -> Finding:
         "warning" if stray else "error",
         " ".join(sentences),
         "Move the data another way, such as through a map, and send the driver's vendor the script from "
-        f"{reproducer(call, 'replay' not in call.trace.header)}.",
+        f"{reproducer(call, not call.trace.is_replay)}.",
         memory=found.memory.id,
         related=(stray.index,) if stray else (),
     )

@@ -163,7 +163,7 @@ def guess(memory: Memory, call: Call) -> Format:
     if memory.kind == "image":
         width, height, depth = image_region(memory.facts)
         shape = (depth, height, width) if depth > 1 else (height, width) if height > 1 else (width,)
-        order = CHANNEL_ORDERS.get(memory.facts["image_format"][0], "").removeprefix("CL_").removeprefix("s")
+        order = CHANNEL_ORDERS.get(memory.description.image_format[0], "").removeprefix("CL_").removeprefix("s")
         padded = memory.extent.row_pitch != width * element.itemsize
         return Format(element, shape, 0, memory.extent.row_pitch * padded, order if len(order) == 4 else "RGBA")
     shape = tuple(side for side in shape if side != 1) or (1,)

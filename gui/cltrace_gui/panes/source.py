@@ -133,7 +133,7 @@ class SourcePane(QWidget):
             )
             lines = min(
                 1 + len(options) // 40 + len(log.splitlines()) + len(log) // 80,
-                _LINES_BELOW * (2 if theirs or code.build.facts.get("status") else 1),
+                _LINES_BELOW * (2 if theirs or code.build.status else 1),
             )
             self.build.setFixedHeight(lines * (self.fontMetrics().height() + 2) + 14)
 

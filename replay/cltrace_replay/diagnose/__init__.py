@@ -18,7 +18,7 @@ from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.store.frames import DamagedError
-from cltrace.text import counted
+from cltrace.text import counted, elided
 from cltrace_replay.child import Cancelled
 from cltrace_replay.devices import choose, list_devices
 from cltrace_replay.diagnose import verdicts
@@ -205,6 +205,5 @@ def _advance(investigation: Investigation, running: _Running) -> None:
 
 def _listed(calls: list[Call]) -> str:
     names = list(dict.fromkeys(call.kernel.name if call.kernel else call.name for call in calls))
-    shown = ", ".join(names[:4] + ["…"] * (len(names) > 4))
-    more = f" and {len(calls) - 1:,} more" * (len(calls) > 1)
-    return f"call {min(call.index for call in calls)}{more} ({shown})"
+    more = f" and {len(calls) - 1:,} more" if len(calls) > 1 else ""
+    return f"call {min(call.index for call in calls)}{more} ({elided(names, 4)})"

@@ -16,6 +16,7 @@ from cltrace.model.elements import element_type
 from cltrace.model.history import When
 from cltrace.model.objects import Memory
 from cltrace.model.trace import Trace
+from cltrace.model.values import Value
 from cltrace.opencl.geometry import Bytes
 
 Outputs = Mapping[int, Bytes]  # by slot
@@ -42,7 +43,7 @@ Apart = OutputDifference  # its name in 1.0.0
 
 
 def memory_at(call: Call, slot: int) -> Memory:
-    return call.trace.objects.memory(call.args["kernel_args"][slot][1])
+    return call.trace.objects.memory(Value.decode(call.args["kernel_args"][slot]).object)
 
 
 def dtype_of(call: Call, memory: Memory) -> np.dtype[Any]:
@@ -52,7 +53,7 @@ def dtype_of(call: Call, memory: Memory) -> np.dtype[Any]:
 def recorded(trace: Trace, call: Call, when: When = "after") -> Outputs | None:
     """A launch's arguments in a recording or in its replay. None if that does not hold them all."""
     counterpart = trace.find(call.index)
-    if counterpart is None or counterpart.status or "skipped" in counterpart.notes or "died" in counterpart.notes:
+    if counterpart is None or counterpart.status or counterpart.skipped or counterpart.died:
         return None
     states = {
         each.slot: trace.history.state(trace.objects.memory(each.memory), call.index, when)

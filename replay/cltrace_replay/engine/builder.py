@@ -12,11 +12,11 @@ from cltrace.capture.native import DriverError, handles, sizes
 from cltrace.model.building import portable
 from cltrace.model.objects import Build, Program
 from cltrace.model.trace import Trace
+from cltrace.opencl.constants import PROGRAM_BUILD_LOG
 from cltrace_replay.edits import Edits
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.device import ReplayDevice
 
-_BUILD_LOG = 0x1183
 _OCLGRIND = "-DPYOPENCL_USING_OCLGRIND"  # pyopencl adds it by itself, for that platform alone
 _COMPLEX_DOUBLES = re.compile(rb"^[ \t]*#[ \t]*define[ \t]+PYOPENCL_DEFINE_CDOUBLE[ \t]*$", re.MULTILINE)
 
@@ -51,7 +51,7 @@ class Builder:
         if build.id not in self._built:
             handle, status = self._link(build) if build.program.inputs else self._build(build)
             with suppress(DriverError):
-                self.logs[build.id] = self._driver.text("ProgramBuild", handle, self._target.handle, _BUILD_LOG)
+                self.logs[build.id] = self._driver.text("ProgramBuild", handle, self._target.handle, PROGRAM_BUILD_LOG)
             self.on_built(build, status, self.logs.get(build.id, ""))
             if status:
                 self._failed.add(build.id)
@@ -69,7 +69,7 @@ class Builder:
         edits, program, target = self._edits, build.program.id, self._target
         if program in edits.options:
             build = Build(self._trace.objects, build.id, build.kind, {**build.facts, "options": edits.options[program]})
-        vendor = str(target.has("vendor"))
+        vendor = target.device.vendor
         made = portable(build, edits.sources.get(program), vendor=vendor, allow_assembly=target.allow_binaries)
         options = [each for each in made.options if not each.startswith(_OCLGRIND)]
         if program in edits.options:
@@ -78,7 +78,10 @@ class Builder:
             target.adapted(f"build options were left out: {' '.join(made.dropped)}")
         if not build.program.inputs:
             made.unpack(Path())
-            options += ["-I."] * bool(made.files) + [_OCLGRIND] * (target.device.platform == "Oclgrind")
+            if made.files:
+                options.append("-I.")
+            if target.device.platform == "Oclgrind":
+                options.append(_OCLGRIND)
             options.append(edits.extra_options)
         preamble = f"{edits.preamble}\n#line 1\n".encode() if edits.preamble else b""
         source = made.source if "cl_khr_fp64" in target.device.extensions else without_complex_doubles(made.source)
@@ -90,35 +93,35 @@ class Builder:
 
     def _build(self, build: Build) -> tuple[int, int]:
         program, driver = build.program, self._driver
-        context = self._context_of(program.facts["context"])
+        context = self._context_of(program.context)
         source, options = self._prepared(build)
         if program.source is not None or program.id in self._edits.sources:
             handle = driver.make("CreateProgramWithSource", context, 1, byref(c_char_p(source)), None)
         else:
             handle = self._without_source(program, context)
-        if build.facts.get("compile"):
+        if build.only_compiles:
             return handle, driver.CompileProgram(handle, *self._device, options, 0, None, None, None, None)
         return handle, driver.BuildProgram(handle, *self._device, options, None, None)
 
     def _without_source(self, program: Program, context: int) -> int:
-        facts, driver = program.facts, self._driver
-        if "kernel_names" in facts:
+        driver = self._driver
+        if program.built_in_kernels is not None:
             return driver.make(
-                "CreateProgramWithBuiltInKernels", context, *self._device, facts["kernel_names"].encode()
+                "CreateProgramWithBuiltInKernels", context, *self._device, program.built_in_kernels.encode()
             )
-        if not facts.get("binaries") and not facts.get("il"):
+        if not program.binaries and not program.il:
             raise Unreplayable(f"the trace has neither source nor binary of {program.name}")
         if not self._target.allow_binaries:
             raise Unreplayable(f"{program.name} exists only as a binary, which runs only with --allow-binaries")
-        if facts.get("binaries"):
+        if program.binaries:
             if not any(self._target.device.platform == each.platform for each in self._trace.devices):
                 raise Unreplayable(f"{program.name} exists only as a binary for another platform")
-            binary = facts["binaries"][0]
+            binary = program.binaries[0]
             given = sizes([len(binary)]), byref(c_char_p(binary)), None
             return driver.make("CreateProgramWithBinary", context, *self._device, *given)
-        if not self._target.has("il_version"):
+        if not self._target.device.il_version:
             raise Unreplayable(f"{program.name} is SPIR-V, which this device does not take")
-        handle = driver.make("CreateProgramWithIL", context, facts["il"], len(facts["il"]))
+        handle = driver.make("CreateProgramWithIL", context, program.il, len(program.il))
         for call in self._trace.calls.of("clSetProgramSpecializationConstant"):
             if call.ok and call.args["program"] == program.id:
                 value = call.args["spec_value"]
@@ -132,6 +135,6 @@ class Builder:
             if not earlier:
                 raise Unreplayable(f"{program.name} was linked as a binary")
             inputs.append(self.program(earlier[-1]))
-        context, status = self._context_of(build.program.facts["context"]), c_int32()
+        context, status = self._context_of(build.program.context), c_int32()
         given = self._prepared(build)[1], len(inputs), handles(inputs), None, None
         return self._driver.LinkProgram(context, *self._device, *given, byref(status)), status.value

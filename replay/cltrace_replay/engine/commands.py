@@ -15,7 +15,6 @@ from cltrace.opencl.geometry import Box, host_pixels
 from cltrace.opencl.roles import Role
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.objects import LiveObjects, work_sizes
-from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.restorer import Restorer
 from cltrace_replay.engine.storage import host_memory
 
@@ -43,19 +42,15 @@ class OpenMap(NamedTuple):
 class Commands:
     """Preparing makes the objects that a command needs, and enqueues nothing."""
 
-    def __init__(self, live: LiveObjects, capture: Capture, restorer: Restorer, pointers: InnerPointers) -> None:
+    def __init__(self, live: LiveObjects, capture: Capture, restorer: Restorer) -> None:
         self._live, self._driver, self._capture = live, live.driver, capture
-        self._restorer, self._pointers = restorer, pointers
+        self._restorer = restorer
         self.open_maps: dict[int, OpenMap] = {}
 
     def prepare(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
-        name = call.function.name
-        if name.startswith("clEnqueueSVM") and not self._live.target.has("svm_capabilities"):
+        if call.name.startswith("clEnqueueSVM") and not self._live.target.device.svm_capabilities:
             raise Unreplayable("the device has no shared virtual memory")
-        if name == "clEnqueueSVMMemcpy":
-            return self._svm_copy(call, args, queue)
-        prepared: Prepared = getattr(self, f"_{call.category}")(call, args, queue)
-        return prepared
+        return COMMANDS[call.name](self, call, args, queue)
 
     def _plain(self, call: Call, queue: TrackedQueue, *values: Any) -> Prepared:
         name = call.function.name.removeprefix("cl")
@@ -77,37 +72,33 @@ class Commands:
         return handle
 
     def _launch(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
-        if reason := self._pointers.found_in(call):
-            raise Unreplayable(reason)
         kernel = self._live.kernel(args["kernel"])
-        self._live.set_arguments(kernel, args["kernel_args"], all_set=not call.status)
+        self._live.set_arguments(kernel, args["kernel_args"])
         return self._plain(call, queue, kernel.handle, *work_sizes(args))
 
     def _copy(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         return self._plain(call, queue, *self._converted(call, args))
 
-    def _fill(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
-        if "fill_color" in args:
-            return self._copy(call, {**args, "fill_color": args["fill_color"].ljust(_COLOUR_SIZE, b"\0")}, queue)
+    def _fill_image(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        return self._copy(call, {**args, "fill_color": args["fill_color"].ljust(_COLOUR_SIZE, b"\0")}, queue)
+
+    def _fill_buffer(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         pattern = args["pattern"], len(args["pattern"])
-        if "buffer" in args:
-            return self._plain(call, queue, self._handle(args["buffer"]), *pattern, args["offset"], args["size"])
-        return self._plain(call, queue, self._svm(args["svm_ptr"], args["size"]), *pattern, args["size"])
+        return self._plain(call, queue, self._handle(args["buffer"]), *pattern, args["offset"], args["size"])
 
-    def _svm(self, pointer: Sequence[int] | None, size: int = 0) -> int:
-        if not pointer:
-            raise Unreplayable("it works on the host's own memory")
-        return self._live.pointer(pointer, size)
+    def _fill_svm(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        pattern = args["pattern"], len(args["pattern"])
+        return self._plain(call, queue, self._live.pointer(*args["svm_ptr"]), *pattern, args["size"])
 
-    def _order(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
-        if args.get("mem_objects"):
-            memories = [self._handle(each) for each in args["mem_objects"]]
-            return self._plain(call, queue, len(memories), handles(memories), args["flags"])
-        # Moving SVM is only a hint, and the replay frees it by itself, when all its queues are idle.
-        name = "EnqueueBarrierWithWaitList" if "Barrier" in call.name else "EnqueueMarkerWithWaitList"
-        return Prepared(lambda waits, blocking: self._driver.enqueue(name, waits, queue.handle))
+    def _migrate(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        memories = [self._handle(each) for each in args["mem_objects"]]
+        return self._plain(call, queue, len(memories), handles(memories), args["flags"])
 
-    _release = _order
+    def _barrier(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        return self._plain(call, queue)
+
+    def _marker(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+        return Prepared(lambda waits, blocking: self._driver.enqueue("EnqueueMarkerWithWaitList", waits, queue.handle))
 
     def _host_box(self, args: Args) -> Box:
         if "image" in args:
@@ -137,7 +128,7 @@ class Commands:
             box.within(side.data)[:] = sent[0].read().reshape(box.slices, box.rows, -1) if sends else _UNREAD
         return whole.ctypes.data, side
 
-    def _read(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
+    def _transfer(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         name, reads = call.function.name.removeprefix("cl"), call.category == "read"
         handle, *place = self._converted(call, args, call.function.blocking or "")
         address, side = self._host(call, args, sends=not reads)
@@ -147,12 +138,10 @@ class Commands:
             side,
         )
 
-    _write = _read
-
     def _svm_copy(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         target, source, size = args["dst_ptr"], args["src_ptr"], args["size"]
         host, side = (0, None) if target and source else self._host(call, args, sends=bool(target))
-        ends = self._svm(target, size) if target else host, self._svm(source, size) if source or not target else host
+        ends = [self._live.pointer(*end) if end else host for end in (target, source)]
         return Prepared(
             lambda waits, blocking: self._driver.enqueue(
                 "EnqueueSVMMemcpy", waits, queue.handle, blocking, *ends, size
@@ -164,7 +153,7 @@ class Commands:
     def _map(self, call: Call, args: Args, queue: TrackedQueue) -> Prepared:
         driver, pitches = self._driver, (c_size_t(), c_size_t())
         if "svm_ptr" in args:
-            address = self._svm(args["svm_ptr"], args["size"])
+            address = self._live.pointer(*args["svm_ptr"])
         else:
             handle, *place = self._converted(call, args, "blocking_map")
         (access,) = call.function.accesses(args, call.trace.objects.extent)
@@ -210,3 +199,33 @@ class Commands:
             changed = sent[0] != received[0] if received and not opened.call.overwrites else slice(None)
             box.within(opened.side.data)[changed] = sent[0][changed]
             self._capture.host(call.index, Role.SENT, opened.memory.id, opened.offset, opened.side)
+
+
+COMMANDS: dict[str, Callable[[Commands, Call, Args, TrackedQueue], Prepared]] = {
+    "clEnqueueNDRangeKernel": Commands._launch,
+    "clEnqueueReadBuffer": Commands._transfer,
+    "clEnqueueReadBufferRect": Commands._transfer,
+    "clEnqueueReadImage": Commands._transfer,
+    "clEnqueueWriteBuffer": Commands._transfer,
+    "clEnqueueWriteBufferRect": Commands._transfer,
+    "clEnqueueWriteImage": Commands._transfer,
+    "clEnqueueCopyBuffer": Commands._copy,
+    "clEnqueueCopyBufferRect": Commands._copy,
+    "clEnqueueCopyImage": Commands._copy,
+    "clEnqueueCopyImageToBuffer": Commands._copy,
+    "clEnqueueCopyBufferToImage": Commands._copy,
+    "clEnqueueSVMMemcpy": Commands._svm_copy,
+    "clEnqueueFillBuffer": Commands._fill_buffer,
+    "clEnqueueFillImage": Commands._fill_image,
+    "clEnqueueSVMMemFill": Commands._fill_svm,
+    "clEnqueueMapBuffer": Commands._map,
+    "clEnqueueMapImage": Commands._map,
+    "clEnqueueSVMMap": Commands._map,
+    "clEnqueueUnmapMemObject": Commands._unmap,
+    "clEnqueueSVMUnmap": Commands._unmap,
+    "clEnqueueMigrateMemObjects": Commands._migrate,
+    "clEnqueueBarrierWithWaitList": Commands._barrier,
+    "clEnqueueMarkerWithWaitList": Commands._marker,
+    "clEnqueueSVMMigrateMem": Commands._marker,  # moving SVM is only a hint
+    "clEnqueueSVMFree": Commands._marker,  # the replay frees it by itself, when all its queues are idle
+}

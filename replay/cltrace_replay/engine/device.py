@@ -19,9 +19,6 @@ class ReplayDevice:
         self.on_adaptation: Callable[[str], None] = lambda text: None
         self._adaptations: set[str] = set()
 
-    def has(self, name: str) -> Any:
-        return self.device.properties.get(name, 0)
-
     def adapted(self, text: str) -> None:
         """Notes a change that keeps the meaning."""
         if text not in self._adaptations:

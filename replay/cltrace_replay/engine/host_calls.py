@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from cltrace.analysis.replayability import BUILDS, MAKE_OBJECTS, WITHOUT_EFFECT
 from cltrace.capture.engine import Capture
 from cltrace.capture.objects import Command, Memory
 from cltrace.model.call import Call
+from cltrace.model.facts import MemoryDescription, SamplerDescription
 from cltrace.model.objects import MEMORY_KINDS, Build
 from cltrace.opencl.constants import Mem
 from cltrace_replay.engine import Unreplayable
@@ -21,24 +25,24 @@ class HostCalls:
 
     def make(self, call: Call) -> int:
         """Returns its status, or raises DriverError with it."""
+        return HOST_CALLS[call.name](self, call) or 0
+
+    def _set_argument(self, call: Call) -> None:
         live, args = self._live, call.args
-        if call.category == "argument":
-            live.set_argument(live.kernel(args["kernel"]), args["arg_index"], args["arg_value"])
-        elif call.category == "release":
-            self._release(call)
-        elif call.name == "clFlush":
-            return self._queues.flush(self._queues.queue(args["command_queue"]))
-        elif call.name == "clCreateUserEvent":
-            self._queues.add(Command(call.index, 0), self._queues.user_event(live.context(args["context"])))
-            self._capture.unset_user_events.add(call.index)
-        elif call.name == "clSetUserEventStatus":
-            return self._set_status(args["event"], args["execution_status"])
-        elif call.made:
-            for identity in call.made:
-                self._make_object(call, identity)
-        elif not call.ok:
+        live.set_argument(live.kernel(args["kernel"]), args["arg_index"], args["arg_value"])
+
+    def _flush(self, call: Call) -> int:
+        return self._queues.flush(self._queues.queue(call.args["command_queue"]))
+
+    def _user_event(self, call: Call) -> None:
+        self._queues.add(Command(call.index, 0), self._queues.user_event(self._live.context(call.args["context"])))
+        self._capture.unset_user_events.add(call.index)
+
+    def _make_objects(self, call: Call) -> None:
+        for identity in call.made:
+            self._make_object(call, identity)
+        if not call.made:
             self._try_again(call)
-        return 0
 
     def _make_object(self, call: Call, identity: int) -> None:
         live, made = self._live, call.trace.objects[identity]
@@ -48,20 +52,26 @@ class HostCalls:
             self._queues.queue(identity)
         elif made.kind in MEMORY_KINDS:
             live.memory(identity)
-        elif made.kind in ("context", "sampler", "kernel"):
-            getattr(live, made.kind)(identity)
+        elif made.kind == "context":
+            live.context(identity)
+        elif made.kind == "sampler":
+            live.sampler(identity)
+        elif made.kind == "kernel":
+            live.kernel(identity)
 
     def _try_again(self, call: Call) -> None:
-        """A call that made nothing in the recording may succeed here."""
+        """A call that failed in the recording may succeed here."""
         live, args, kind = self._live, call.args, call.function.makes
+        if call.ok:
+            return
         if kind in ("buffer", "image", "svm"):
             parent = live.memory(args["buffer"]) if args.get("buffer") else None
             context = parent.context if parent else live.context(args["context"])
-            live.storage.release(live.storage.make(0, kind, args, context, parent, None))
+            live.storage.release(live.storage.make(0, kind, MemoryDescription.of(args), context, parent, None))
         elif kind == "queue":
             self._driver.ReleaseCommandQueue(live.new_queue(args["context"], args["properties"])[0])
         elif kind == "sampler":
-            self._driver.ReleaseSampler(live.new_sampler(args))
+            self._driver.ReleaseSampler(live.new_sampler(SamplerDescription.of(args)))
         elif call.name == "clCreateKernel":
             builds = call.trace.objects.program(args["program"]).builds
             earlier = [each for each in builds if (each.created or 0) < call.index]
@@ -69,7 +79,8 @@ class HostCalls:
         else:
             raise Unreplayable("it made nothing in the recording, and depends on that machine")
 
-    def _set_status(self, index: int | None, status: int) -> int:
+    def _set_status(self, call: Call) -> int:
+        index, status = call.args["event"], call.args["execution_status"]
         if index not in self._capture.unset_user_events:
             raise Unreplayable("its user event is not one that is open here")
         result: int = self._queues.blocked(
@@ -79,15 +90,15 @@ class HostCalls:
             self._capture.set_user_event(index)
         return result
 
-    def _release(self, call: Call) -> None:
-        """Contexts, programs and samplers stay: they are few, and a query can bring one back."""
-        (identity,) = call.args.values()
-        if call.name == "clReleaseCommandQueue":
-            self._queues.release(identity)
-        elif call.name in ("clReleaseMemObject", "clSVMFree"):
-            self.release_memory(identity)
-        elif call.name == "clReleaseKernel" and (kernel := self._live.kernels.pop(identity, None)):
+    def _release_queue(self, call: Call) -> None:
+        self._queues.release(call.args["command_queue"])
+
+    def _release_kernel(self, call: Call) -> None:
+        if kernel := self._live.kernels.pop(call.args["kernel"], None):
             self._driver.ReleaseKernel(kernel.handle)
+
+    def _release_memory(self, call: Call) -> None:
+        self.release_memory(*call.args.values())
 
     def release_memory(self, *identities: int) -> None:
         memories = self._live.memories
@@ -112,3 +123,19 @@ class HostCalls:
                 live.storage.release(memory)
                 if memory.parent:
                     memory.parent.views -= 1
+
+
+# Every call but the commands, which `Commands` has, and the waits, which `Player` has.
+HOST_CALLS: dict[str, Callable[[HostCalls, Call], int | None]] = {
+    **dict.fromkeys((*MAKE_OBJECTS, *BUILDS), HostCalls._make_objects),
+    **dict.fromkeys(WITHOUT_EFFECT, HostCalls._try_again),
+    "clSetKernelArg": HostCalls._set_argument,
+    "clSetKernelArgSVMPointer": HostCalls._set_argument,
+    "clFlush": HostCalls._flush,
+    "clCreateUserEvent": HostCalls._user_event,
+    "clSetUserEventStatus": HostCalls._set_status,
+    "clReleaseCommandQueue": HostCalls._release_queue,
+    "clReleaseKernel": HostCalls._release_kernel,
+    "clReleaseMemObject": HostCalls._release_memory,
+    "clSVMFree": HostCalls._release_memory,
+}

@@ -8,10 +8,13 @@ from ctypes import byref, c_void_p
 from functools import lru_cache
 from typing import Any
 
+from cltrace.analysis.replayability import Obstacle, is_handle
 from cltrace.capture.native import DriverError, handles, sizes
 from cltrace.capture.objects import Memory
 from cltrace.model import objects
+from cltrace.model.facts import SamplerDescription
 from cltrace.model.trace import Trace
+from cltrace.model.values import Value
 from cltrace.opencl.constants import QueueFlag, status_name
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.edits import Edits
@@ -30,9 +33,7 @@ class LiveKernel:
         self.values: dict[int, Any] = {}  # by slot: its value in the trace, and the Memory that this then meant
 
     def takes_a_handle_as_bytes(self, values: Sequence[Any]) -> bool:
-        return any(
-            type(raw) is bytes and _takes_handle(self.recorded.parameter(slot)) for slot, raw in enumerate(values)
-        )
+        return any(type(raw) is bytes and is_handle(self.recorded, slot) for slot, raw in enumerate(values))
 
 
 class LiveObjects:
@@ -52,22 +53,21 @@ class LiveObjects:
         self._failed: dict[int, str] = {}
 
     @contextmanager
-    def making(self, identity: int) -> Iterator[Mapping[str, Any]]:
+    def making(self, identity: int) -> Iterator[None]:
         if identity in self._failed:
             raise Unreplayable(self._failed[identity])
         recorded = self._objects[identity]
         try:
-            yield recorded.facts
+            yield
         except DriverError as error:
             self._failed[identity] = f"{recorded.name} could not be made here ({status_name(error.status)})"
             raise
 
     def context(self, identity: int) -> int:
         if identity not in self.contexts:
-            self._objects.require(identity, "context")
-            with self.making(identity) as facts:
-                devices = [self._objects.device(each) for each in facts["devices"]]
-                if len(devices) > 1 or any("in_device" in each.facts for each in devices):
+            devices = self._objects.context(identity).devices
+            with self.making(identity):
+                if len(devices) > 1 or any(each.parent for each in devices):
                     self.target.adapted("several devices, or sub-devices, were all run as this one device")
                 handle = self.driver.make("CreateContext", None, 1, handles([self.target.handle]), None, None)
                 self.contexts[identity] = handle
@@ -76,38 +76,47 @@ class LiveObjects:
     def new_queue(self, context: int, properties: int) -> tuple[int, int]:
         """Its handle, and the properties that it got."""
         if properties & QueueFlag.ON_DEVICE:
-            raise Unreplayable("queues on the device are not replayed")
-        if properties & _UNORDERED & ~self.target.has("queue_properties"):
+            raise Unreplayable(Obstacle.DEVICE_QUEUE.value)
+        if properties & _UNORDERED & ~self.target.device.queue_properties:
             self.target.adapted("out-of-order queues were run in order, since the device has none")
             properties &= ~_UNORDERED
         return self.driver.make("CreateCommandQueue", self.context(context), self.target.handle, properties), properties
 
-    def new_sampler(self, facts: Mapping[str, Any]) -> int:
-        modes = facts["normalized_coords"], facts["addressing_mode"], facts["filter_mode"]
-        return self.driver.make("CreateSampler", self.context(facts["context"]), *modes)
+    def new_queue_for(self, identity: int, added_properties: int) -> tuple[int, int, int]:
+        """The handle of a recorded queue, that of its context, and the properties that it got."""
+        recorded = self._objects.queue(identity)
+        with self.making(identity):
+            handle, properties = self.new_queue(recorded.context, recorded.properties | added_properties)
+            return handle, self.context(recorded.context), properties
+
+    def new_sampler(self, described: SamplerDescription) -> int:
+        modes = described.normalized_coords, described.addressing_mode, described.filter_mode
+        return self.driver.make("CreateSampler", self.context(described.context), *modes)
 
     def sampler(self, identity: int) -> int:
         if identity not in self._samplers:
-            with self.making(identity) as facts:
-                self._samplers[identity] = self.new_sampler(facts)
+            with self.making(identity):
+                self._samplers[identity] = self.new_sampler(self._objects.sampler(identity).description)
         return self._samplers[identity]
 
     def memory(self, identity: int) -> Memory:
         if identity not in self.memories:
             recorded = self._objects.memory(identity)
             self._objects.extent(identity)  # checks that it fits its allocation
-            with self.making(identity) as facts:
+            with self.making(identity):
                 parent = self.memory(recorded.parent.id) if recorded.parent else None
                 data = None if parent else self._contents(recorded)
-                context = self.context(facts["context"])
-                self.memories[identity] = self.storage.make(identity, recorded.kind, facts, context, parent, data)
+                context = self.context(recorded.context)
+                self.memories[identity] = self.storage.make(
+                    identity, recorded.kind, recorded.description, context, parent, data
+                )
         return self.memories[identity]
 
-    def pointer(self, pointer: Sequence[int], size: int = 0) -> int:
-        memory = self.memory(pointer[0])
-        if memory.kind != "svm" or pointer[1] + size > memory.size:
-            raise Unreplayable("it reaches outside its SVM allocation")
-        return memory.address + pointer[1]
+    def pointer(self, identity: int, offset: int) -> int:
+        memory = self.memory(identity)
+        if memory.kind != "svm" or offset > memory.size:
+            raise Unreplayable(Obstacle.OUTSIDE_ALLOCATION.value)
+        return memory.address + offset
 
     def new_kernel(self, build: objects.Build | None, name: str) -> int:
         if not build:
@@ -130,36 +139,35 @@ class LiveObjects:
         self.builder.release()
 
     def set_argument(self, kernel: LiveKernel, slot: int, raw: Any) -> None:
-        driver, handle, kind = self.driver, kernel.handle, raw[0] if type(raw) is tuple else None
-        if type(raw) is bytes:
-            if len(raw) == _POINTER and any(raw) and _takes_handle(kernel.recorded.parameter(slot)):
-                raise Unreplayable("an argument is a handle given as a plain number")
-            status = driver.SetKernelArg(handle, slot, len(raw), raw)
-        elif kind == "svm":
-            status = driver.SetKernelArgSVMPointer(handle, slot, self.pointer(raw[1:]))
-        elif kind == "local":
-            status = driver.SetKernelArg(handle, slot, raw[1], None)
-        elif kind == "queue":
-            raise Unreplayable("kernels that enqueue kernels are not replayed")
-        elif kind == "unknown":
-            raise Unreplayable(f"the trace does not know its argument {kernel.recorded.parameter_name(slot)}")
+        """For a value that is no obstacle to a replay."""
+        driver, handle, value = self.driver, kernel.handle, Value.decode(raw)
+        if value.kind == "scalar":
+            status = driver.SetKernelArg(handle, slot, len(value.data), value.data)
+        elif value.kind == "svm":
+            status = driver.SetKernelArgSVMPointer(handle, slot, self.pointer(value.object, value.offset))
+        elif value.kind == "local":
+            status = driver.SetKernelArg(handle, slot, value.size, None)
         else:
-            value = raw and (self.sampler(raw[1]) if kind == "sampler" else self.memory(raw[1]).handle)
-            status = driver.SetKernelArg(handle, slot, _POINTER, byref(c_void_p(value)))
+            status = driver.SetKernelArg(handle, slot, _POINTER, byref(c_void_p(self._handle(value))))
         if status:
             raise DriverError("SetKernelArg", status)
-        kernel.values[slot] = raw, self.memories.get(raw[1]) if kind in ("memory", "svm") else None
+        kernel.values[slot] = raw, self.memories.get(value.memory or 0)
 
-    def set_arguments(self, kernel: LiveKernel, values: Sequence[Any], all_set: bool = True) -> None:
-        """Sets those that earlier calls have not. Unless `all_set`, an unknown one is left for the driver to miss."""
+    def _handle(self, value: Value) -> int | None:
+        if value.kind == "null":
+            return None
+        return self.sampler(value.object) if value.kind == "sampler" else self.memory(value.object).handle
+
+    def set_arguments(self, kernel: LiveKernel, values: Sequence[Any]) -> None:
+        """Sets those that earlier calls have not. One that the program never set stays unset."""
         for slot, raw in enumerate(values):
-            memory = self.memories.get(raw[1]) if type(raw) is tuple and raw[0] in ("memory", "svm") else None
-            if kernel.values.get(slot) != (raw, memory) and (all_set or raw != ("unknown",)):
+            value = _decoded(raw) if type(raw) is tuple else None
+            memory = self.memories.get(value.memory or 0) if value else None
+            if kernel.values.get(slot) != (raw, memory) and not (value and value.kind == "unknown"):
                 self.set_argument(kernel, slot, raw)
 
 
-def _takes_handle(parameter: objects.Parameter | None) -> bool:
-    return bool(parameter and (parameter.is_pointer or parameter.type.startswith(("image", "sampler_t"))))
+_decoded = lru_cache(maxsize=1024)(Value.decode)  # an inner loop asks for the same few at every launch
 
 
 def work_sizes(launch: Mapping[str, Any]) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cltrace.analysis.host_memory import source_still_filling
+from cltrace.analysis.replayability import obstacle
 from cltrace.capture import facts, messages
 from cltrace.capture.engine import Capture
 from cltrace.capture.native import DriverError, Event
@@ -30,13 +30,10 @@ from cltrace_replay.engine.device import ReplayDevice
 from cltrace_replay.engine.host_calls import HostCalls
 from cltrace_replay.engine.loops import Loops
 from cltrace_replay.engine.objects import LiveKernel, LiveObjects
-from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.queues import Queues
 from cltrace_replay.engine.restorer import Restorer
 from cltrace_replay.plan import Plan
 
-# Failures over a handle or a pointer, which the trace does not hold as it was.
-_NOT_REPEATABLE = {-33, -34, -36, -37, -38, -41, -44, -48, -57, -58}
 _STUCK_SECONDS = 0.5
 
 
@@ -48,7 +45,7 @@ class Player:
         self._restorer = Restorer(trace, capture)
         self._live = self._restorer.live = LiveObjects(target, trace, plan.edits, self._restorer.first_contents)
         self._queues = Queues(self._live, capture, plan.timed)
-        self._commands = Commands(self._live, capture, self._restorer, InnerPointers(trace))
+        self._commands = Commands(self._live, capture, self._restorer)
         self._host_calls = HostCalls(self._live, self._queues, capture, self._commands)
         self._deferred: list[tuple[float, int, Callable[[], int]]] = []
         self._epoch = perf_counter_ns()
@@ -125,7 +122,7 @@ class Player:
         send((messages.CALL, call.index, number, *where, self._now(), values, ()))
         seen: list[int] | None = None
         try:
-            self._check_repeatable(call)
+            self._check_repeatable(call, args)
             status = self._command(call, args) if call.function.is_command else self._host_call(call)
         except DriverError as error:
             status = error.status
@@ -136,22 +133,15 @@ class Player:
             send((messages.RETURN, call.index, status, self._now(), seen))
         return status == 0 and seen is None
 
-    def _check_repeatable(self, call: Call) -> None:
+    def _check_repeatable(self, call: Call, args: Mapping[str, Any]) -> None:
         if self._plan.deaths:
             if call.index in self._plan.deaths:
                 self._capture.record("notes", (call.index, {"died": self._plan.deaths[call.index]}))
                 raise Unreplayable("it ended an earlier attempt")
             if call.category == "launch" and call.kernel and call.kernel.name in self._deadly:
                 raise Unreplayable("this kernel crashed or hung twice here")
-        if call.category == "uncovered":
-            raise Unreplayable(f"{call.name} is not covered")
-        if source_still_filling(call):
-            raise Unreplayable("an earlier read was still filling its source")
-        if self._trace.calls.status.item(call.position):
-            if "refused" in call.notes:
-                raise Unreplayable("pyopencl refused it before the driver saw it")
-            if call.status in _NOT_REPEATABLE:
-                raise Unreplayable(f"it failed with {call.status_name}, over a handle that the trace does not hold")
+        if found := obstacle(call, args):
+            raise Unreplayable(found.value)
 
     def _overlapped(self, call: Call) -> bool:
         """Whether another thread went on while it blocked, and may have set the user event that it waited for."""

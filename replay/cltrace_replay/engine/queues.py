@@ -46,10 +46,9 @@ class Queues:
 
     def queue(self, identity: int) -> TrackedQueue:
         if identity not in self.queues:
-            with self._live.making(identity) as facts:
-                handle, properties = self._live.new_queue(facts["context"], facts["properties"] | self._profiling)
-                where = self._live.context(facts["context"]), self._live.target.handle
-                self.queues[identity] = self._capture.copier.track_queue(identity, handle, *where, properties)
+            handle, context, properties = self._live.new_queue_for(identity, self._profiling)
+            device = self._live.target.handle
+            self.queues[identity] = self._capture.copier.track_queue(identity, handle, context, device, properties)
         return self.queues[identity]
 
     def release(self, identity: int) -> None:

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from cltrace.analysis.replayability import Obstacle
 from cltrace.capture import facts as driver_facts
 from cltrace.capture.native import DriverError, Event, sizes
 from cltrace.capture.objects import Memory
-from cltrace.opencl.constants import FROM_HOST, INVALID_OPERATION, Mem
+from cltrace.model.facts import MemoryDescription
+from cltrace.opencl.constants import BUFFER_CREATE_TYPE_REGION, CHANNEL_ORDER_NUMBERS, FROM_HOST, INVALID_OPERATION, Mem
 from cltrace.opencl.geometry import Bytes
+from cltrace.opencl.status import Status
 from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.device import ReplayDevice
 
 _PAGE = 4096
-_REGION, _OUT_OF_RESOURCES = 0x1220, -5
-_R, _ONE_CHANNEL = 0x10B0, {0x10B8: "CL_INTENSITY", 0x10B9: "CL_LUMINANCE"}
-_IMAGE_NUMBERS = "type", "width", "height", "depth", "array_size"
+_RED = CHANNEL_ORDER_NUMBERS["CL_R"]
+_ONE_CHANNEL = {CHANNEL_ORDER_NUMBERS[name]: name for name in ("CL_INTENSITY", "CL_LUMINANCE")}
 
 
 def host_memory(size: int) -> Bytes:
@@ -41,19 +42,19 @@ class Storage:
         self,
         identity: int,
         kind: str,
-        facts: Mapping[str, Any],
+        described: MemoryDescription,
         context: int,
         parent: Memory | None,
         data: Bytes | None,
     ) -> Memory:
         """A buffer or image starts as `data`. SVM does not, since filling it takes a command."""
-        if facts.get("unreplayable"):
-            raise Unreplayable(facts["unreplayable"])
-        memory = Memory(identity, kind, facts, context, 0, parent)
+        if kind == "pipe":
+            raise Unreplayable(Obstacle.PIPE.value)
+        memory = Memory(identity, kind, described._asdict(), context, 0, parent)
         memory.watched = memory.host_writable = False  # nothing but the replay touches it
-        flags, host = facts["flags"], None
+        flags, host = described.flags, None
         if kind == "svm":
-            memory.address = self._svm(context, facts)
+            memory.address = self._svm(context, described)
             return memory
         if parent:
             flags &= ~(FROM_HOST | Mem.ALLOC_HOST_PTR)
@@ -64,36 +65,38 @@ class Storage:
             flags, host = flags | Mem.COPY_HOST_PTR, host_memory(memory.size) if data is None else data
         address = None if host is None else host.ctypes.data
         if kind == "image":
-            memory.handle = self._image(memory, flags, address)
+            memory.handle = self._image(memory, described, flags, address)
         elif not parent:
             memory.handle = self._driver.make("CreateBuffer", context, flags, memory.size, address)
         elif parent.kind == "svm":
-            address = parent.address + facts.get("origin", 0)
+            address = parent.address + described.origin
             memory.handle = self._driver.make("CreateBuffer", context, flags | Mem.USE_HOST_PTR, memory.size, address)
         else:
-            region = sizes((facts.get("origin", 0), facts["size"]))
-            memory.handle = self._driver.make("CreateSubBuffer", parent.handle, flags, _REGION, region)
+            region = sizes((described.origin, described.size))
+            memory.handle = self._driver.make(
+                "CreateSubBuffer", parent.handle, flags, BUFFER_CREATE_TYPE_REGION, region
+            )
         return memory
 
-    def _svm(self, context: int, facts: Mapping[str, Any]) -> int:
-        if not self._target.has("svm_capabilities"):
+    def _svm(self, context: int, described: MemoryDescription) -> int:
+        if not self._target.device.svm_capabilities:
             raise DriverError("SVMAlloc", INVALID_OPERATION)
-        size = facts["size"] or 1  # a pool serves an empty request, which a driver would not
-        address: int = self._driver.SVMAlloc(context, facts["flags"], size, facts.get("alignment", 0) % (1 << 32))
+        size = described.size or 1  # a pool serves an empty request, which a driver would not
+        address: int = self._driver.SVMAlloc(context, described.flags, size, described.alignment % (1 << 32))
         if not address:
-            raise DriverError("SVMAlloc", _OUT_OF_RESOURCES)
+            raise DriverError("SVMAlloc", int(Status.OUT_OF_RESOURCES))
         return address
 
-    def _image(self, memory: Memory, flags: int, address: int | None) -> int:
-        facts, parent = memory.facts, memory.parent
-        order, channel = (each % (1 << 32) for each in facts["image_format"])
+    def _image(self, memory: Memory, described: MemoryDescription, flags: int, address: int | None) -> int:
+        parent = memory.parent
+        order, channel = (each % (1 << 32) for each in described.image_format)
         adaptable = order in _ONE_CHANNEL and memory.id  # one that the recording was refused has no id
         if adaptable and (order, channel) not in driver_facts.image_formats(self._driver, memory.context):
             self._target.adapted(f"{_ONE_CHANNEL[order]} images were made as CL_R, which reads the same in .x")
-            order = _R
-        image_type, *numbers = (facts[f"image_{name}"] for name in _IMAGE_NUMBERS)
-        above = (facts["image_row_pitch"], 0, 0, 0, parent.handle) if parent else (0,) * 5
-        description = struct.pack("I6NIIP", image_type % (1 << 32), *numbers, *above)
+            order = _RED
+        numbers = described.image_width, described.image_height, described.image_depth, described.image_array_size
+        above = (described.image_row_pitch, 0, 0, 0, parent.handle) if parent else (0,) * 5
+        description = struct.pack("I6NIIP", described.image_type % (1 << 32), *numbers, *above)
         return self._driver.make(
             "CreateImage", memory.context, flags, struct.pack("II", order, channel), description, address
         )

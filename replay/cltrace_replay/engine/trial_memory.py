@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from cltrace.model import objects
+from cltrace.model.facts import MemoryDescription
 from cltrace.model.trace import Trace
+from cltrace.model.values import Value
 from cltrace.opencl.constants import Mem
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.engine.objects import LiveObjects
@@ -29,28 +31,29 @@ class TrialMemory:
 
     def place(self, slot: int, raw: Any) -> Any:
         """Makes an argument's memory, and returns the value to set."""
-        if type(raw) is not tuple or raw[0] not in ("memory", "svm"):
+        value = Value.decode(raw)
+        if value.memory is None:
             return raw
-        memory = self._objects.memory(raw[1])
+        memory = self._objects.memory(value.memory)
         owner = slot if self._trial.separate else self._firsts.setdefault(memory.id, slot)
         guard = GUARD if memory.id in self._trial.guards and memory.kind != "image" else 0
         copied = self._trial.separate or self._trial.cut
         if not guard and (not copied or (memory.kind == "image" and memory.parent)):
             self._as_recorded(memory)
             self._outputs[owner] = memory.id, 0
-            return self._pointer(slot, memory, memory.id, raw[2]) if raw[0] == "svm" else raw
+            return self._pointer(slot, memory, memory.id, value.offset) if value.kind == "svm" else raw
         whole, inner = -2 * owner - 1, -2 * owner - 2  # ids that no trace has
         if owner == slot:
             data = self._start[memory.root.id][memory.extent.origin :][: memory.size]
             data = data if memory.kind == "image" else data[: self._trial.cut]
             padded = np.pad(data, guard, constant_values=self._trial.guards.get(memory.id, 0))
             flags = memory.flags if memory.kind == "svm" else 0
-            self._make(whole, memory, {"size": len(padded), "flags": flags, "origin": 0}, None, padded)
+            self._make(whole, memory, None, padded, size=len(padded), flags=flags, origin=0)
             if guard and memory.kind != "svm":
-                self._make(inner, memory, {"origin": guard, "flags": 0}, whole, None)
+                self._make(inner, memory, whole, None, origin=guard, flags=0)
             self._outputs[slot] = whole, guard
-        if raw[0] == "svm":
-            return self._pointer(slot, memory, whole, raw[2] + guard)
+        if value.kind == "svm":
+            return self._pointer(slot, memory, whole, value.offset + guard)
         return "memory", inner if guard else whole
 
     def place_extra(self, extra: ExtraBuffer | Any, context: int) -> Any:
@@ -60,8 +63,8 @@ class TrialMemory:
         live, identity, data = self._live, -_EXTRAS - len(self._extras), host_memory(extra.size)
         if extra.start is not None:
             data[: extra.start.nbytes] = extra.start.reshape(-1).view(np.uint8)
-        facts = {"size": extra.size, "flags": 0}
-        live.memories[identity] = live.storage.make(identity, "buffer", facts, live.context(context), None, data)
+        described = MemoryDescription(size=extra.size)
+        live.memories[identity] = live.storage.make(identity, "buffer", described, live.context(context), None, data)
         self._extras.append((identity, extra))
         return "memory", identity
 
@@ -77,7 +80,7 @@ class TrialMemory:
         if not offset:
             return "memory", identity
         view = -_VIEWS - slot
-        self._make(view, like, {"origin": offset, "size": max(made.size - offset, 0), "flags": 0}, identity, None)
+        self._make(view, like, identity, None, origin=offset, size=max(made.size - offset, 0), flags=0)
         return "memory", view
 
     def _as_recorded(self, memory: objects.Memory) -> None:
@@ -87,17 +90,17 @@ class TrialMemory:
                 self._as_recorded(parent)
             flags = memory.flags & ~_RESTRICTIONS if self._trial.unrestricted else memory.flags
             data = None if parent else self._start[memory.id]
-            self._make(memory.id, memory, {"flags": flags}, parent.id if parent else None, data)
+            self._make(memory.id, memory, parent.id if parent else None, data, flags=flags)
 
     def _make(
-        self, identity: int, like: objects.Memory, changes: Mapping[str, Any], parent: int | None, data: Bytes | None
+        self, identity: int, like: objects.Memory, parent: int | None, data: Bytes | None, **changes: Any
     ) -> None:
-        live, facts = self._live, {**like.facts, **changes}
+        live, described = self._live, like.description._replace(**changes)
         above = None if parent is None else live.memories[parent]
         kind = like.kind
-        if kind == "svm" and not live.target.has("svm_capabilities"):
-            kind, facts["flags"] = "buffer", 0
-        made = live.storage.make(identity, kind, facts, live.context(facts["context"]), above, data)
+        if kind == "svm" and not live.target.device.svm_capabilities:
+            kind, described = "buffer", described._replace(flags=0)
+        made = live.storage.make(identity, kind, described, live.context(like.context), above, data)
         live.memories[identity] = made
         if kind == "svm" and data is not None:
             live.storage.write(self._queue, made, 0, data)

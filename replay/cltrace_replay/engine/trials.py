@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from cltrace.analysis.replayability import obstacle
 from cltrace.capture.native import EXECUTION_STATUS, DriverError
 from cltrace.errors import TraceError
 from cltrace.model import objects
@@ -17,7 +18,6 @@ from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.builder import BuildError
 from cltrace_replay.engine.device import ReplayDevice
 from cltrace_replay.engine.objects import LiveObjects, work_sizes
-from cltrace_replay.engine.pointers import InnerPointers
 from cltrace_replay.engine.trial_memory import TrialMemory
 from cltrace_replay.lab import Trial, TrialResult
 
@@ -35,7 +35,6 @@ class _Built(NamedTuple):
 class TrialRunner:
     def __init__(self, target: ReplayDevice, trace: Trace) -> None:
         self._target, self._trace = target, trace
-        self._pointers = InnerPointers(trace)
         self._traces: dict[Path | None, Trace] = {None: trace}
         self._built: list[_Built] = []  # the last used comes last
         self._contexts: dict[int, int] = {}  # one on a GPU takes hundreds of MB, so all builds share them
@@ -64,9 +63,9 @@ class TrialRunner:
             call = self._trace.call(trial.call)
             if call.category != "launch" or not call.queue:
                 raise Unreplayable("it is no launch")
-            if reason := self._pointers.found_in(call):
-                raise Unreplayable(reason)
-            context = call.queue.facts["context"]
+            if found := obstacle(call, trial.edits.launch_args(call)):
+                raise Unreplayable(found.value)
+            context = call.queue.context
             queues[context] = queues.get(context) or live.new_queue(context, 0)[0]
             return self._launch(live, queues[context], call, trial, self._traces[inputs])
         except DriverError as error:
@@ -99,7 +98,7 @@ class TrialRunner:
         memory = TrialMemory(live, queue, self._trace, trial, self._start)
         values = [memory.place(slot, raw) for slot, raw in enumerate(args["kernel_args"])]
         assert call.queue
-        values += [memory.place_extra(each, call.queue.facts["context"]) for each in trial.extra]
+        values += [memory.place_extra(each, call.queue.context) for each in trial.extra]
         kernel = live.kernel(args["kernel"])
         live.set_arguments(kernel, values)
         began = time.monotonic()

@@ -15,6 +15,7 @@ from cltrace.compare import Tolerance
 from cltrace.model.call import Call
 from cltrace.model.describe import describe_argument
 from cltrace.model.device import Device
+from cltrace.model.values import Value
 from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation, StoredRun
 from cltrace_replay.diagnose.outputs import EXACT, Outputs, output_difference, recorded
 from cltrace_replay.edits import Edits
@@ -118,5 +119,5 @@ def _repeats(investigation: Investigation, trial: Trial, device: Device, outputs
 def _as_seen(call: Call, swap: dict[int, Any], outputs: Outputs, before: Outputs) -> Outputs:
     """The launch's own memory after a run with other arguments, which may have left some of it alone."""
     values = call.args["kernel_args"]
-    by_memory = {swap.get(slot, values[slot])[1]: data for slot, data in outputs.items()}
-    return {slot: by_memory.get(values[slot][1], data) for slot, data in before.items()}
+    by_memory = {Value.decode(swap.get(slot, values[slot])).memory: data for slot, data in outputs.items()}
+    return {slot: by_memory.get(Value.decode(values[slot]).memory, data) for slot, data in before.items()}
