@@ -8,7 +8,7 @@ from ctypes import memmove
 from typing import Any, NamedTuple
 
 from cltrace.capture import messages
-from cltrace.capture.hashing import SEGMENT, TEST_DIGEST, Job
+from cltrace.capture.hashing import SEGMENT, TEST_DIGEST, HashLaunch
 from cltrace.capture.native import EXECUTION_STATUS, PROFILING_END, PROFILING_START, Driver, DriverError, Event
 from cltrace.capture.objects import Command, Memory, RepeatedCommand
 from cltrace.capture.queues import DeviceResources, Hashing, TrackedQueue
@@ -28,7 +28,7 @@ class Hashed(NamedTuple):
     """A part of a snapshot that the device is hashing."""
 
     resources: DeviceResources
-    job: Job
+    launch: HashLaunch
     row: Row | None  # None for the device's test
     start: int
 
@@ -195,15 +195,15 @@ class Copier:
                 self._force_wait()
             if (queue.id, start) not in memory.hash_tables:
                 memory.hash_tables[queue.id, start] = hasher.new_table(length)
-            job = hasher.start(queue.handle, buffer, start, length, memory.hash_tables[queue.id, start], waits)
+            launch = hasher.start(queue.handle, buffer, start, length, memory.hash_tables[queue.id, start], waits)
         except NoRoomError:
             return None
         except DriverError:
             resources.hashing = Hashing.BROKEN
             return None
-        queue.pending.append((job.event, Hashed(resources, job, row, start)))
+        queue.pending.append((launch.event, Hashed(resources, launch, row, start)))
         self._send((messages.HASHED, row, start, b""))
-        return job.event
+        return launch.event
 
     def poll_events(self) -> bool:
         """Reports what has finished, by polling. True if anything had."""
@@ -253,31 +253,31 @@ class Copier:
         if hashed.row:
             self._hashed.append(hashed)
             return
-        resources, job = hashed.resources, hashed.job
-        resources.hashing = Hashing.TRUSTED if job.ran and job.digests == TEST_DIGEST else Hashing.BROKEN
+        resources, launch = hashed.resources, hashed.launch
+        resources.hashing = Hashing.TRUSTED if launch.ran and launch.digests == TEST_DIGEST else Hashing.BROKEN
         assert resources.hasher
-        resources.hasher.finish(job)
+        resources.hasher.finish(launch)
 
     def fetch(self) -> None:
         """Brings back the new chunks of hashed snapshots. It blocks on a queue of its own, which is a flush."""
         while self._hashed:
-            resources, job, row, start = self._hashed.popleft()
+            resources, launch, row, start = self._hashed.popleft()
             try:
-                if not job.ran:
-                    raise DriverError("EnqueueNDRangeKernel", self._driver.event_info(job.event, EXECUTION_STATUS))
-                self._fetch_new(resources, job)
-                self._send((messages.HASHED, row, start, job.digests))
+                if not launch.ran:
+                    raise DriverError("EnqueueNDRangeKernel", self._driver.event_info(launch.event, EXECUTION_STATUS))
+                self._fetch_new(resources, launch)
+                self._send((messages.HASHED, row, start, launch.digests))
             except DriverError as error:
                 resources.hashing = Hashing.BROKEN
                 self._send((messages.LOST, row, f"the device did not hash it ({error})"))
             assert resources.hasher
-            resources.hasher.finish(job)
+            resources.hasher.finish(launch)
         self._close_idle_queues()
 
-    def _fetch_new(self, resources: DeviceResources, job: Job) -> None:
-        digests = job.digests
+    def _fetch_new(self, resources: DeviceResources, launch: HashLaunch) -> None:
+        digests = launch.digests
         runs: list[list[int]] = []
-        for chunk in job.changed:
+        for chunk in launch.changed:
             digest = digests[16 * chunk : 16 * chunk + 16]
             if digest not in self._sent and digest not in self.stored:
                 self._sent.add(digest)
@@ -288,7 +288,7 @@ class Copier:
         for offset, length in runs:
             position, target, pinned_move = self.reserve_marked(resources, length, canary_words(0, length), False)
             self._driver.enqueue(
-                "EnqueueReadBuffer", (), resources.own_queue, job.staging, True, offset, length, target
+                "EnqueueReadBuffer", (), resources.own_queue, launch.staging, True, offset, length, target
             )
             if pinned_move:
                 memmove(*pinned_move)

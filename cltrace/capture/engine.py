@@ -75,7 +75,7 @@ class Capture:
         self.copier.awaited_user_events.discard(index)
 
     def extra_waits(self, queue: TrackedQueue, awaited: Iterable[Command | None]) -> list[Event]:
-        """For a command that waits for these: the snapshots that it must wait for too, or it could overtake them."""
+        """The snapshots that a command with this wait list must also wait for, or it could overtake them."""
         events: list[Event] = []
         for command in filter(None, awaited):
             if command.index in self.unset_user_events:

@@ -63,7 +63,7 @@ def device_facts(driver: Driver, device: Any) -> dict[str, Any]:
 
 
 def image_formats(driver: Driver, context: int) -> list[tuple[int, int]]:
-    """Those that kernels can read in two dimensions."""
+    """The formats of two-dimensional images that kernels can read."""
     count, formats = c_uint32(), (c_uint32 * 2 * 1024)()
     if driver.GetSupportedImageFormats(context, Mem.READ_ONLY, ImageType.IMAGE2D, 1024, formats, byref(count)):
         return []
@@ -71,7 +71,7 @@ def image_formats(driver: Driver, context: int) -> list[tuple[int, int]]:
 
 
 def build_logs(driver: Driver, program: int, devices: Mapping[int, int]) -> list[tuple[int, str]]:
-    """`devices` has an id for each handle."""
+    """Each device's build log. `devices` has an id for each handle."""
     logs = []
     for handle, identity in devices.items():
         with suppress(DriverError):

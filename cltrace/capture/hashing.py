@@ -39,8 +39,8 @@ def _source(lanes: int) -> bytes:
     return "\n".join(lines).encode() + b"\n" + Path(__file__).with_suffix(".cl").read_bytes()
 
 
-class Job(NamedTuple):
-    """`results` is filled once `event` is over. `staging` then holds each changed chunk at its own place."""
+class HashLaunch(NamedTuple):
+    """One hashing launch. Once `event` is over, `results` is filled and `staging` holds each changed chunk."""
 
     event: Event
     staging: int
@@ -63,7 +63,7 @@ class Job(NamedTuple):
 
 
 class Hasher:
-    """For one device in one context. The driver's errors come out as DriverError."""
+    """Hashes chunks on one device in one context. The driver's errors come out as DriverError."""
 
     def __init__(self, driver: Driver, context: int, device: int, is_cpu: bool, budget: int) -> None:
         self._driver, self._context, self._budget = driver, context, budget
@@ -82,10 +82,10 @@ class Hasher:
         return self._driver.make("CreateBuffer", self._context, Mem.COPY_HOST_PTR, data.nbytes, data.ctypes.data)
 
     def new_table(self, size: int) -> int:
-        """Where the kernel remembers a range's hashes."""
+        """Makes the buffer in which the kernel remembers a range's hashes."""
         return self._filled(np.zeros(2 * size // CHUNK_SIZE, np.uint64))
 
-    def start_test(self, queue: int) -> Job:
+    def start_test(self, queue: int) -> HashLaunch:
         chunk, table = self._filled(known_chunk()), self.new_table(CHUNK_SIZE)
         try:
             return self.start(queue, chunk, 0, CHUNK_SIZE, table, ())
@@ -101,8 +101,11 @@ class Hasher:
             self._drop_spare()
         return self._allocated + capacity <= self._budget or not self._jobs
 
-    def start(self, queue: int, buffer: int, offset: int, size: int, table: int, waits: Event) -> Job:
-        """On an in-order queue. The scalars are 8 bytes wide, like handles, which faulty drivers take at once."""
+    def start(self, queue: int, buffer: int, offset: int, size: int, table: int, waits: Event) -> HashLaunch:
+        """Enqueues the hashing of a range on an in-order queue.
+
+        The scalars are 8 bytes wide, like handles, which faulty drivers take at once.
+        """
         driver, chunks, capacity = self._driver, size // CHUNK_SIZE, 1 << (size - 1).bit_length()
         if self._spare.get(capacity):
             staging = self._spare[capacity].pop()
@@ -118,11 +121,11 @@ class Hasher:
         results = np.zeros((chunks, 3), np.uint64)
         event = driver.enqueue("EnqueueReadBuffer", (), queue, staging, False, size, 24 * chunks, results.ctypes.data)
         self._jobs += 1
-        return Job(event, staging, capacity, self._ticket, results)
+        return HashLaunch(event, staging, capacity, self._ticket, results)
 
-    def finish(self, job: Job) -> None:
+    def finish(self, launch: HashLaunch) -> None:
         self._jobs -= 1
-        self._spare.setdefault(job.capacity, []).append(job.staging)
+        self._spare.setdefault(launch.capacity, []).append(launch.staging)
 
     def _drop_spare(self) -> None:
         for capacity, buffers in self._spare.items():

@@ -61,7 +61,10 @@ def sizes(values: Sequence[int] | None) -> Any:
 
 
 class Driver:
-    """`driver.Flush(queue)` is `clFlush`. Make it before `binding`, pyopencl's native module, is hooked."""
+    """Calls OpenCL through ctypes: `driver.Flush(queue)` is `clFlush`.
+
+    Make it before `binding`, pyopencl's native module, is hooked.
+    """
 
     def __init__(self, binding: Any) -> None:
         self.binding = binding
@@ -76,7 +79,7 @@ class Driver:
         self._handle_getters = [(cls, cls.int_ptr.__get__) for cls in (binding.MemoryObjectHolder, binding.Kernel)]
 
     def handle_of(self, wrapper: Any) -> int:
-        """Reads it past the hooks that take a handle for one given to native code."""
+        """A pyopencl object's handle, read without the hooks that treat it as given to native code."""
         for cls, getter in self._handle_getters:
             if isinstance(wrapper, cls):
                 return int(getter(wrapper))
@@ -90,7 +93,7 @@ class Driver:
         return function
 
     def untyped(self, name: str) -> Any:
-        """Twice as quick to call, but every pointer and size must be a ctypes object."""
+        """The function without argument types: twice as quick, but pointers and sizes must be ctypes objects."""
         return self._library[f"cl{name}"]
 
     def check(self, name: str, *args: Any) -> None:
@@ -99,7 +102,7 @@ class Driver:
             raise DriverError(name, status)
 
     def make(self, name: str, *args: Any) -> int:
-        """For the functions that return a handle, and their status through the last parameter."""
+        """Calls a function that returns a handle, and its status through the last parameter."""
         status = c_int32()
         handle: int = getattr(self, name)(*args, byref(status))
         if status.value:

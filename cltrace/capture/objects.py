@@ -13,7 +13,7 @@ FRESH, KNOWN, UNKNOWN = range(3)  # never used; the trace holds its bytes; it do
 
 
 class Memory:
-    """`context` and `handle` are the driver's. An SVM allocation has an `address` instead of a handle."""
+    """A memory object. `context` and `handle` are the driver's; an SVM allocation has an `address` instead."""
 
     def __init__(
         self, identity: int, kind: str, facts: Mapping[str, Any], context: int, handle: int, parent: Memory | None

@@ -38,7 +38,7 @@ class PinnedBlock(NamedTuple):
 
 
 class DeviceResources:
-    """For one device in one context: a queue of the recorder's own, pinned memory and a hasher."""
+    """What the recorder keeps for one device in one context: a queue, pinned memory and a hasher."""
 
     def __init__(self, driver: Driver, context: int, device: int) -> None:
         self._driver, self.context, self.device = driver, context, device

@@ -31,7 +31,7 @@ _USE = row_packer("uses")
 
 
 class Assembler:
-    """Indices must rise from call to call. `ending` is what the process said of its end, once it has."""
+    """Turns one process's messages into a trace. `ending` is what the process said of its end, once it has."""
 
     def __init__(self, reader: SpoolReader, writer: TraceWriter, pieces: Pieces) -> None:
         self.reader, self.writer, self.pieces = reader, writer, pieces

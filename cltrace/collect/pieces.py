@@ -16,7 +16,10 @@ _MAX_GAPS = 100
 
 
 class Pieces:
-    """Chunks of `source` may come as hashes alone, and if it `borrows` are not stored again. Past `cap`, none is."""
+    """Stores the pieces of snapshots as chunks, until the trace reaches `cap`.
+
+    Chunks of `source` may come as hashes alone, and if it `borrows` they are not stored again.
+    """
 
     def __init__(
         self, writer: TraceWriter, source: ChunkStore | None = None, borrows: bool = False, cap: int | None = None
@@ -37,7 +40,7 @@ class Pieces:
         return self._writer.store_chunk(chunk, digest)
 
     def chunks_of(self, data: memoryview) -> list[int]:
-        """The data must stay as it is until the writer lets go of it."""
+        """Stores the data, and returns its chunks. It must stay as it is until the writer lets go of it."""
         if len(data) <= CHUNK_SIZE:
             return [self._store(data)] if data else []
         if not self._lender and not self._cap:
@@ -54,7 +57,7 @@ class Pieces:
             self._add(row, start, numbers)
 
     def add_hashes(self, row: Row, start: int, digests: bytes) -> bool:
-        """False if they name a chunk that never came."""
+        """Adds a piece by the hashes of its chunks. False if they name a chunk that never came."""
         each_digest = [digests[at : at + 16] for at in range(0, len(digests), 16)]
         numbers = self._writer.numbers_of(each_digest)
         if None in numbers:

@@ -21,7 +21,7 @@ Later = Callable[[Callable[[], None]], None]
 
 
 class SpoolReader:
-    """`when_unused(action)` does that once the bytes that were taken from the spool so far are not needed."""
+    """The collector's end of a spool. `when_unused(action)` runs it once the bytes taken so far are not needed."""
 
     when_unused: Later
 
@@ -54,7 +54,7 @@ class SpoolReader:
         return self._consumed + _BATCH <= self.words[spool.WRITTEN]
 
     def messages(self) -> Iterator[Any]:
-        """A batch of those that are waiting."""
+        """Takes a batch of the messages that are waiting."""
         consumed, unread = self._consumed, self._unread
         skip = consumed % RING_SIZE
         count = min(self.words[spool.WRITTEN] - consumed, RING_SIZE - skip, _BATCH)

@@ -42,7 +42,7 @@ def events_named(call: Call) -> Iterator[int]:
 
 
 class Cut:
-    """Besides the chosen calls it keeps the maps that they unmap, and the user events that they wait for."""
+    """The calls that a trimmed trace keeps: the chosen ones, the maps that they unmap, and their user events."""
 
     def __init__(self, trace: Trace, calls: range | None = None) -> None:
         self.trace = trace

@@ -26,7 +26,7 @@ def _finder(known: set[str]) -> re.Pattern[str]:
 
 
 class PathHider:
-    """Paths that are known beforehand are found even where they hold spaces or are relative."""
+    """Removes paths from text. Those known beforehand are found even if they hold spaces or are relative."""
 
     def __init__(self, known: Iterable[str]) -> None:
         paths = {path for path in known if 2 < len(path) < _LONGEST_KNOWN}
@@ -45,11 +45,11 @@ class PathHider:
         return self._in_code.sub(lambda found: self.alias(found[0]), text)
 
     def name(self, text: str) -> str:
-        """A file's name as a source or an option gives it."""
+        """Hides the path in a file's name, as a source or an option gives it."""
         return self.alias(text) if _WHOLE_PATH.match(text) and len(text) > 2 else self._remark(text)
 
     def code(self, text: str) -> str:
-        """OpenCL C, which keeps its meaning and its lines."""
+        """Hides the paths in OpenCL C, which keeps its meaning and its lines."""
         return _PROSE.sub(lambda found: self._part_of_code(found[0]), text)
 
     def source(self, text: bytes) -> bytes:
@@ -64,7 +64,7 @@ class PathHider:
         return part[:2] + self._remark(part[2:])
 
     def options(self, options: str) -> str:
-        """Without -I, since a replay finds included files in the trace."""
+        """Hides the paths in build options, and drops -I: a replay finds included files in the trace."""
         words = []
         for word in split_options(options):
             name, equals, value = word.partition("=")

@@ -90,7 +90,7 @@ class _Redactor:
         return header
 
     def cleaned(self, facts: Mapping[str, Any]) -> dict[str, Any]:
-        """An object's facts or a call's arguments."""
+        """An object's facts or a call's arguments, without what they would reveal."""
         return {key: self._fact(key, value) for key, value in facts.items()}
 
     def _fact(self, key: str, value: Any) -> Any:
@@ -140,7 +140,7 @@ class _Redactor:
             copier.add("notes", (index, self._value(kept)))
 
     def _gap_message(self, message: str) -> str:
-        """Without any traceback, which quotes Python source."""
+        """A gap's message without any traceback, which quotes Python source."""
         return self._paths.prose(re.split(r'Traceback \(|\n\s*File "', message)[0])
 
 

@@ -13,7 +13,7 @@ _MAX_QUEUED, _MAX_PARTS = 32, 256
 
 
 class Appender:
-    """A failure to write is raised by a later call, and nothing is written after it."""
+    """Writes to a file on a thread. A failure is raised by a later call, and nothing is written after it."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
@@ -23,20 +23,20 @@ class Appender:
         self.size = 0
 
     def append(self, parts: Sequence[Blob]) -> None:
-        """Their memory must stay as it is until they are written."""
+        """Queues the parts. Their memory must stay as it is until they are written."""
         self.size += sum(map(len, parts))
         self._queued.append(self._thread.submit(self._write, parts))
         self.wait(_MAX_QUEUED)
 
     def append_with_head(self, head: Callable[[], bytes], head_size: int, parts: Sequence[Blob]) -> None:
-        """The head is worked out on a third thread, since it takes a pass over the parts."""
+        """Queues the parts behind a head, which a third thread works out since it takes a pass over them."""
         self.size += head_size + sum(map(len, parts))
         coming = self._heads.submit(head)
         self._queued.append(self._thread.submit(lambda: self._write([coming.result(), *parts])))
         self.wait(_MAX_QUEUED)
 
     def then(self, action: Callable[[], None]) -> None:
-        """Does it once all that has been appended is written."""
+        """Runs the action once all that has been appended is written."""
         self.wait(_MAX_QUEUED)
         if self._queued:
             self._queued.append(self._thread.submit(action))

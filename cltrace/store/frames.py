@@ -52,13 +52,13 @@ class Frame(NamedTuple):
 
 
 def frame_head(frame: Frame) -> bytes:
-    """The head's own checksum is seeded with its place, so a frame can't pass for one elsewhere."""
+    """Packs a frame's head. Its checksum is seeded with its offset, so a frame can't pass for one elsewhere."""
     fields = _FIELDS.pack(*frame[1:])
     return fields + xxhash.xxh3_64_intdigest(fields, frame.at).to_bytes(8, "little")
 
 
 def packer() -> Callable[[Any], bytes]:
-    """For one thread. Making it costs more than packing a call's arguments."""
+    """A msgpack packer for one thread to keep, since making it costs more than packing a call's arguments."""
     return msgpack.Packer(unicode_errors="backslashreplace").pack  # type: ignore[no-any-return]
 
 
@@ -67,7 +67,7 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    """Arrays come back as tuples. Refuses data that would take far more memory than it has bytes."""
+    """Unpacks msgpack, with arrays as tuples. Refuses data that would take far more memory than it has bytes."""
     left, items = MAX_CONTAINERS, 0
 
     def count(container: Any) -> Any:

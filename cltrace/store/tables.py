@@ -29,7 +29,7 @@ _GROWTH = 4
 
 
 def row_packer(name: str) -> Callable[..., bytes]:
-    """An array takes a row's bytes several times as quickly as its numbers."""
+    """A function that packs a row, since an array takes bytes several times as quickly as numbers."""
     return Struct(f"{len(COLUMNS[name])}q").pack
 
 

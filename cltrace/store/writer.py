@@ -29,7 +29,7 @@ _CALL, _RETURN, _SNAPSHOT, _CHUNK = map(tables.row_packer, ("calls", "returns", 
 
 
 class TraceWriter:
-    """Records gather in memory until `flush`. Each flush leaves a file that opens."""
+    """Writes a trace. Records gather in memory until `flush`, and each flush leaves a file that opens."""
 
     def __init__(self, path: Path, header: Mapping[str, Any]) -> None:
         self.path = path
@@ -54,13 +54,13 @@ class TraceWriter:
         self.flush()
 
     def add(self, name: str, record: Any) -> None:
-        """One more of `header`, `objects`, `stacks`, `threads`, `gaps`, `notes` or `regions`."""
+        """Adds a record to `header`, `objects`, `stacks`, `threads`, `gaps`, `notes` or `regions`."""
         packed = self._pack(record)
         self._lists[name].append(packed)
         self._args_size += len(packed) + 64
 
     def add_object(self, identity: int, kind: str | None, facts: Mapping[str, Any]) -> None:
-        """With no kind, adds facts to an object that is there."""
+        """Adds an object, or with no kind adds facts to one that is there."""
         self.add("objects", (identity, kind, facts))
 
     def add_call(
@@ -88,7 +88,7 @@ class TraceWriter:
         return rows
 
     def add_rows(self, name: str, index: tables.Column, *columns: Any) -> None:
-        """A column may be one value for all. A flush puts calls in order."""
+        """Adds rows to a table. A column may be one value for all, and a flush puts calls in order."""
         matrix = np.empty((len(index), 1 + len(columns)), np.int64)
         for place, column in enumerate((index, *columns)):
             matrix[:, place] = column
@@ -108,7 +108,7 @@ class TraceWriter:
     def add_snapshot(
         self, index: int, role: int, slot: int, memory: int, offset: int, size: int, chunks: Sequence[int]
     ) -> None:
-        """With no chunks, says that the bytes are not known."""
+        """Adds a snapshot. One with no chunks says that the bytes are not known."""
         self._add_snapshot(_SNAPSHOT(index, role, slot, memory, offset, size, len(chunks)))
         self.rows["references"].extend(chunks)
 
@@ -131,7 +131,7 @@ class TraceWriter:
         return numbers
 
     def store_chunks(self, data: memoryview) -> list[int]:
-        """The memory must stay as it is until `let_go` says otherwise."""
+        """Stores a run of chunks. Their memory must stay as it is until `let_go` says otherwise."""
         chunks = [data[at : at + CHUNK_SIZE] for at in range(0, len(data), CHUNK_SIZE)]
         digests = list(map(xxhash.xxh3_128_digest, chunks))
         numbers = dict(zip(digests, count(len(self._numbers))))
@@ -152,7 +152,7 @@ class TraceWriter:
         return list(numbers.values())
 
     def store_chunk(self, chunk: Blob, digest: bytes) -> int:
-        """The chunk's memory must stay as it is until `let_go` says otherwise."""
+        """Stores one chunk. Its memory must stay as it is until `let_go` says otherwise."""
         number = self._numbers.get(digest)
         if number is None:
             number = self._numbers[digest] = len(self._numbers)
@@ -249,7 +249,7 @@ class TraceWriter:
             offset += len(chunk)
 
     def _compresses(self, chunks: Sequence[Blob]) -> bool:
-        """zstd saves little on float noise and is slower than the disk, so a sample decides."""
+        """Whether a sample shrinks enough: zstd saves little on float noise, and is slower than the disk."""
         picked = chunks[:: max(1, len(chunks) // 4)]
         sample = b"".join(chunk[len(chunk) // 2 :][: _SAMPLE // len(picked)] for chunk in picked)
         return len(sample) < _SAMPLE // 2 or len(self._compressor.compress(sample)) < 0.7 * len(sample)
@@ -274,5 +274,5 @@ def _array_of(packed: Iterable[bytes]) -> bytes:
 
 
 def _padded(squeezed: bytes, size: int) -> bytes:
-    """Readers refuse records that expand too far, so the most repetitive get a zstd skippable frame."""
+    """Pads very repetitive records with a zstd skippable frame, since readers refuse what expands too far."""
     return squeezed + b"\x50\x2a\x4d\x18" + size.to_bytes(4, "little") + bytes(size)

@@ -116,7 +116,7 @@ def field(hint: str, characters: int = 0, tip: str = "") -> QLineEdit:
 
 
 class Line(QLabel):
-    """One line of plain text that gives way: what does not fit is cut, and shown as its tooltip."""
+    """One line of plain text. What does not fit is cut, and shown as its tooltip."""
 
     def __init__(self, look: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -241,7 +241,7 @@ class Choice(QComboBox):
         return self._values[self.currentIndex()] if self._values else None
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """With text that is cut where it must be, and an arrow that follows the theme."""
+        """Paints the box with elided text, and an arrow that follows the theme."""
         option = QStyleOptionComboBox()
         self.initStyleOption(option)
         option.currentText = self.fontMetrics().elidedText(
@@ -281,7 +281,7 @@ class Rows(QTableView):
         self.setModel(model)
 
     def fit_columns(self, samples: Iterable[str | None]) -> None:
-        """Each column gets the width of its sample. Those with none share what is left."""
+        """Gives each column the width of its sample. Those with none share what is left."""
         for place, sample in enumerate(samples):
             if sample is None:
                 self.horizontalHeader().setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
@@ -293,7 +293,7 @@ class Rows(QTableView):
         self.reveal(self.currentIndex())
 
     def reveal(self, index: QModelIndex) -> None:
-        """A row that is out of view comes to the middle."""
+        """Scrolls a row that is out of view to the middle."""
         if index.isValid() and not 0 <= self.rowViewportPosition(
             index.row()
         ) <= self.viewport().height() - self.rowHeight(0):

@@ -22,7 +22,7 @@ _DATABASES = {"update-mime-database": "mime", "update-desktop-database": "applic
 
 
 def _quoted(argument: str) -> str:
-    """For an Exec key, whose value is unescaped once as a string and once as a command."""
+    """Quotes an argument for an Exec key, which is unescaped once as a string and once as a command."""
     return '"' + re.sub(r'(["`$\\])', r"\\\1", argument).replace("\\", "\\\\").replace("%", "%%") + '"'
 
 

@@ -30,7 +30,7 @@ def ask_for_folder(parent: QWidget, title: str, chosen: Callable[[Path], None]) 
 
 
 def ask_where(parent: QWidget, title: str, name: str, chosen: Callable[[Path], None]) -> None:
-    """`name` may come from a trace, so it is kept from naming a folder or a hidden file."""
+    """Asks where to save. `name` may come from a trace, so it is kept from naming a folder or a hidden file."""
     dialog = QFileDialog(parent, title)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.selectFile(re.sub(r"[^\w.-]", "_", name)[-100:].lstrip("."))

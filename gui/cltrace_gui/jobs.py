@@ -27,7 +27,7 @@ _JUDGING = "Applying the tolerance"
 
 
 class Job(QObject):
-    """`stage`, `done` and `total` are set by the work's thread, for a timer to show."""
+    """Work on a thread that can be cancelled. The thread sets `stage`, `done` and `total` for a timer to show."""
 
     changed = Signal()
 
@@ -61,7 +61,7 @@ class Job(QObject):
 
 
 class Jobs(Job):
-    """Drivers are only ever loaded in child processes, so one that crashes takes no window with it."""
+    """The jobs of one session. Drivers load only in child processes, so a crash takes no window with it."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.complain)
@@ -109,7 +109,7 @@ class Jobs(Job):
             self.run(_JUDGING, partial(rejudge, comparison, tolerance, self.report), self._session.set_comparison)
 
     def save(self, path: Path, write: Callable[[], Exported | list[str] | None]) -> None:
-        """`write` may give warnings, or a whole account."""
+        """Writes a file in the background, and shows the warnings or the summary that `write` returns."""
 
         def done(outcome: Exported | list[str] | None) -> None:
             summary, warnings = outcome if isinstance(outcome, Exported) else (f"Wrote {path}.", outcome or [])

@@ -23,7 +23,7 @@ _SECONDS_TO_STOP = 5
 
 
 def _refuse(said: list[str], kind: QtMsgType, context: object, message: str) -> None:
-    """Qt aborts when it can't start, as with a display that is gone, and no exception can get past it."""
+    """Exits with one line on Qt's fatal message. Qt would abort, and no exception can get past it."""
     said.append(" ".join(message.split()))
     if kind == QtMsgType.QtFatalMsg:
         print(
@@ -36,7 +36,7 @@ def _refuse(said: list[str], kind: QtMsgType, context: object, message: str) -> 
 
 def application(offscreen: bool = False) -> QCoreApplication:
     usual = qInstallMessageHandler(partial(_refuse, []))
-    app = QApplication.instance() or QApplication(["cltrace", *["-platform", "offscreen"] * offscreen])
+    app = QApplication.instance() or QApplication(["cltrace", "-platform", "offscreen"] if offscreen else ["cltrace"])
     qInstallMessageHandler(usual)
     QApplication.setDesktopFileName("cltrace")
     return app
@@ -69,7 +69,7 @@ def take_screenshot(
     size: tuple[int, int] = _SCREENSHOT_SIZE,
     theme: str = "light",
 ) -> None:
-    """With settings of its own, so that it is the same for everyone and changes nobody's."""
+    """Saves a picture of the window. It uses default settings, and leaves the user's alone."""
     check_writable(path)
     application(offscreen=True)
     qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on each window feature that it lacks

@@ -85,7 +85,7 @@ class RecordDialog(QDialog):
         self.log.appendPlainText(printable(text.replace("\r\n", "\n").removesuffix("\n"), "\n\t"))
 
     def _finish(self, status: int) -> None:
-        """After a failure the dialog stays, so that what the program printed can be read."""
+        """Opens the trace. After a failure the dialog stays, so that the program's output can be read."""
         self._show_state()
         if self._output.exists() and self._output.stat().st_size:
             self.recorded.emit(self._output)
@@ -97,7 +97,7 @@ class RecordDialog(QDialog):
             self.problem.setText("Nothing was recorded. The output above says why.")
 
     def reject(self) -> None:
-        """Stopping a program keeps what was recorded of it."""
+        """Stops a running program, which keeps what was recorded of it, or else closes the dialog."""
         if self.running:
             self._process.terminate()
         else:

@@ -15,7 +15,7 @@ from cltrace.model.call import Call
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace_gui.models.interrupt import checkpoint
-from cltrace_gui.models.navigation import Navigation, Place, destination, opening_call, telling_pane, touched
+from cltrace_gui.models.navigation import Navigation, Place, best_pane, destination, opening_call, touched
 from cltrace_gui.models.subject import Subject, divergence_at, judged, subject_of
 from cltrace_gui.settings import Settings
 from cltrace_gui.workers import Worker
@@ -63,7 +63,7 @@ class Session(QObject):
 
     def start(self, index: int | None) -> None:
         call = self.trace.find(index) or opening_call(self.trace)
-        self.go(Place(call.index, pane=telling_pane(call)) if call else Place())
+        self.go(Place(call.index, pane=best_pane(call)) if call else Place())
         self._steered = index is not None
 
     def check(self) -> None:
@@ -86,7 +86,7 @@ class Session(QObject):
 
     @property
     def divergence(self) -> Divergence | None:
-        """The selected call's."""
+        """The divergence at the selected call, if there is one."""
         return divergence_at(self.comparison, self.call) if self.call else None
 
     def go(self, place: Place, passing: bool = False) -> None:
@@ -95,7 +95,7 @@ class Session(QObject):
         self._arrive()
 
     def select(self, call: Call, passing: bool = False) -> None:
-        """A buffer that the user picked stays in view for as long as the calls use it."""
+        """Selects a call. A buffer that the user picked stays in view for as long as the calls use it."""
         picked = self.place.memory
         stays = picked and (not call.accesses or any(access.memory == picked for access in call.accesses))
         self.go(Place(call.index, picked if stays else None), passing)
@@ -117,11 +117,11 @@ class Session(QObject):
 
     def show_divergence(self, divergence: Divergence) -> None:
         self._mode = None
-        pane = telling_pane(divergence.call)
+        pane = best_pane(divergence.call)
         self.go(Place(divergence.call.index, cursor=divergence.offset, pane=pane))
 
     def step_divergence(self, by: int) -> None:
-        """To the nearest one in that direction, going round at the ends."""
+        """Selects the nearest divergence in that direction, going round at the ends."""
         ordered = (self.comparison.divergences if self.comparison else [])[::by]
         here = self.place.call or 0
         if ordered:
@@ -130,7 +130,7 @@ class Session(QObject):
     def show_finding(self, finding: Finding) -> None:
         if finding.call:
             self._mode = None
-            self.go(Place(finding.call.index, finding.memory, pane=telling_pane(finding.call)))
+            self.go(Place(finding.call.index, finding.memory, pane=best_pane(finding.call)))
 
     def set_comparison(self, comparison: Comparison | None, land: bool = True) -> None:
         # Views may still be reading the last replay, so it is the one before that which is closed.

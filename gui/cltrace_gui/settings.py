@@ -19,7 +19,7 @@ class Settings:
         self._store = QSettings(str(path), ini) if path else QSettings(ini, QSettings.Scope.UserScope, "cltrace", "app")
 
     def get(self, key: str, default: Value) -> Value:
-        """A value that was spoiled by hand counts as not set."""
+        """The stored value, or the default if there is none or it is malformed."""
         try:
             value = json.loads(str(self._store.value(key)))
         except ValueError:

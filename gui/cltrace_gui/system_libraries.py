@@ -22,7 +22,7 @@ _FOR_X11 = {
 
 
 def missing_packages(x11: bool) -> list[str]:
-    """Qt aborts the process when one is missing, and does not always say which."""
+    """The packages to install. Qt aborts the process when one is missing, and does not always say which."""
     libraries = _ALWAYS | (_FOR_X11 if x11 else {}) if sys.platform == "linux" else {}
     missing = []
     for library, package in libraries.items():

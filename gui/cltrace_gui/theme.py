@@ -85,7 +85,7 @@ _DISABLED = "#868c98"
 
 
 def apply(choice: str) -> None:
-    """`choice` is one of CHOICES."""
+    """Applies one of CHOICES to the whole app."""
     global current
     system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
     current = DARK if choice == "dark" or (choice != "light" and system_is_dark) else LIGHT
@@ -122,7 +122,7 @@ def chip(colours: Theme, swatch: str, ratio: float) -> QPixmap:
 
 
 def draw_swatch(painter: QPainter, swatch: str, x: int, y: int) -> None:
-    """`swatch` is a mark, a kind of call, one of the theme's colours by name, or `#rrggbb`."""
+    """Draws a legend's swatch: a mark, a kind of call, one of the theme's colours by name, or `#rrggbb`."""
     if swatch in ("divergence", "error", "finding", "reads", "writes"):
         _draw_mark(painter, swatch, x, y)
         return
@@ -134,7 +134,7 @@ def draw_swatch(painter: QPainter, swatch: str, x: int, y: int) -> None:
 
 
 def _draw_mark(painter: QPainter, mark: str, x: float, y: float, radius: float = 5) -> None:
-    """Each mark has a shape of its own, so that none depends on colour."""
+    """Draws a mark. Each has a shape of its own, so that none depends on colour."""
 
     def points(*pairs: tuple[float, float]) -> list[QPointF]:
         return [QPointF(x + across * radius, y + down * radius) for across, down in pairs]

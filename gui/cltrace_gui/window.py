@@ -48,7 +48,7 @@ class Window(QMainWindow):
         self.close_trace()
 
     def appear(self) -> None:
-        """As the user left it, or large. Only a maximised window fills a screen and keeps its frame on it."""
+        """Shows the window as the user left it, or else large. On a small screen it is maximised."""
         if not self.restoreGeometry(self.settings.get_bytes("geometry")):
             room = self.screen().availableSize()
             self.resize(room.boundedTo(_LARGEST_START))
@@ -70,7 +70,7 @@ class Window(QMainWindow):
         ask_for_trace(self, "Open a trace", self.open)
 
     def open(self, path: Path, other: Path | None = None) -> None:
-        """The trace that is open stays, unless the new one can be read."""
+        """Opens a trace. The one that is open stays if the new one can't be read."""
         self.job.run(f"Opening {path.name}", partial(open_pair, path, other), lambda pair: self.show_trace(*pair))
 
     def show_trace(self, trace: Trace, other: Trace | None = None, call: int | None = None) -> Workspace:
@@ -133,7 +133,7 @@ class Window(QMainWindow):
         self.windowHandle().installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """The mouse's side buttons work over every pane."""
+        """Makes the mouse's side buttons go back and forward over every pane."""
         if not isinstance(event, QMouseEvent) or event.button() not in _SIDE_BUTTONS:
             return False
         if self.workspace and event.type() == QEvent.Type.MouseButtonPress:

@@ -77,7 +77,7 @@ class Workspace(QWidget):
         self._later.start()
 
     def _start_the_rest(self) -> None:
-        """What the first screen does not need waits for it, so as not to slow it down."""
+        """Starts the work that the first screen does not need, once that is shown."""
         if workers.idle():
             self._later.stop()
             self.session.check()
@@ -108,7 +108,7 @@ class Workspace(QWidget):
         return dock
 
     def _retitle(self) -> None:
-        """A pane's tab is its title, and its handle for dragging. Only one with no tab needs a bar."""
+        """Gives a title bar to each pane that has no tab to be dragged by."""
         for name, dock in self.docks.items():
             if name != "Timeline":
                 tabbed = any(not each.isHidden() for each in self._frame.tabifiedDockWidgets(dock))
@@ -137,7 +137,7 @@ class Workspace(QWidget):
         self._retitle()
 
     def reset_layout(self) -> None:
-        """A wide window has three columns. A narrow one has two, and the source takes turns with the buffer."""
+        """Restores the default layout: three columns in a wide window, and two in a narrow one."""
         frame, docks = self._frame, self.docks
         wide = self._wide = self.width() >= _WIDE
         for dock in docks.values():

@@ -98,7 +98,7 @@ class _Recording:
 
 
 class Collector:
-    """The first trace goes to `output`, or beside it if that exists and may not be replaced."""
+    """Writes a trace for each process. The first goes to `output`, or beside it if that may not be replaced."""
 
     def __init__(self, prefix: str, output: Path, replace: bool, max_size: int | None = None) -> None:
         self._prefix, self._max_size = prefix, max_size

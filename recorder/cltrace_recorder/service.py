@@ -16,7 +16,7 @@ _OVER = "over"
 
 
 class Service:
-    """Takes one recording after another."""
+    """The collector's process, which takes one recording after another."""
 
     def __init__(self) -> None:
         homes = str(Path(cltrace.__file__).parents[1]), str(Path(__file__).parents[1])

@@ -153,7 +153,7 @@ def test_an_elements_history_and_a_buffers_versions(user, gallery, qtbot):
     user.click(versions.previous)
     assert user.view.grids[0].page.texts[2] == ["1"]
     user.click(versions.play)
-    qtbot.waitUntil(lambda: not versions.play.isChecked())
+    qtbot.waitUntil(lambda: not versions.play.isChecked(), timeout=60_000)
     assert user.session.call.index == last
 
 

@@ -25,7 +25,7 @@ _TIPS = {
 
 
 class FormatBar(QWidget):
-    """A field that is left empty shows, in grey, the value that follows from the guess."""
+    """The fields for a buffer's type and shape. An empty one shows the guessed value in grey."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -136,6 +136,6 @@ class VersionBar(QWidget):
             self._go(0)
 
     def _advance(self) -> None:
-        """A frame is never skipped: a large buffer plays as fast as it can be drawn."""
+        """Steps to the next version once this one is drawn, so that no frame is skipped."""
         if not self._drawing() and not self.step(1):
             self.play.setChecked(False)

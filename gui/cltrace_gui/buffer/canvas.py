@@ -23,14 +23,14 @@ _MOVES = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0,
 
 
 class Picture(NamedTuple):
-    """`levels` halve in size. A level that is drawn at under half its size would lose pixels."""
+    """An image at halving sizes, since one that is drawn at under half its size would lose pixels."""
 
     area: QRectF  # in elements
     levels: list[QImage]
 
     @classmethod
     def of(cls, tile: Tile, layer: list[Pixels]) -> Picture:
-        """Safe on any thread."""
+        """Makes the images from their pixels. This is safe on any thread."""
         levels = [
             QImage(pixels.data, pixels.shape[1], pixels.shape[0], _GIVEN).convertToFormat(_QUICKEST) for pixels in layer
         ]
@@ -42,7 +42,7 @@ class Picture(NamedTuple):
 
 
 class Camera(QObject):
-    """With no `scale`, the whole picture fits."""
+    """The zoom and position that canvases share. With no `scale`, the whole picture fits."""
 
     moved = Signal()
 

@@ -125,7 +125,7 @@ class HexView(CellView):
 
     def _find(self) -> None:
         def done(offset: int | None) -> None:
-            self._complain(self.needle, "Not found." * (offset is None))
+            self._complain(self.needle, "Not found." if offset is None else "")
             if offset is not None:
                 self.session.set_cursor(offset)
 

@@ -122,7 +122,7 @@ class ImageView(View):
         titles = [side.label for side in subject.sides] + [
             f"{'Difference' if subject.tolerance else 'Change'}: {difference_text(subject)}"
         ]
-        notes = ["Not recorded" * side.state.blank for side in subject.sides] + [""]
+        notes = ["Not recorded" if side.state.blank else "" for side in subject.sides] + [""]
         for place, panel in enumerate(self.panels):
             panel.setVisible(place < len(drawn))
             panel.canvas.pictures = drawn[place : place + 1]
@@ -150,7 +150,7 @@ class ImageView(View):
         self.slice.blockSignals(True)
         self.slice.setRange(0, min(plane.slices - 1, 2**31 - 1))
         self.slice.setValue(plane.slice_of(look))
-        self._slice_name.setText(f"slice {plane.slice_of(look)} of {plane.slices}" * (plane.slices > 1))
+        self._slice_name.setText(f"slice {plane.slice_of(look)} of {plane.slices}" if plane.slices > 1 else "")
         self.slice.blockSignals(False)
         self.slice.setVisible(plane.slices > 1)
         difference, step = subject.difference, drawing.tile.rows.step
@@ -181,7 +181,7 @@ class ImageView(View):
         )
 
     def _arrange(self) -> None:
-        """In a row, a column or a square: whichever shows the pictures largest."""
+        """Lays the pictures out in a row, a column or a square, whichever shows them largest."""
         count, size = sum(bool(panel.canvas.pictures) for panel in self.panels) or 1, self.camera.size
 
         def scale(across: int) -> float:
@@ -247,7 +247,7 @@ class ImageView(View):
 
 
 def save_picture(subject: Subject, look: Look, place: int, path: Path) -> None:
-    """One side, or after them their difference."""
+    """Saves the picture at `place` as a PNG. The sides come first, and then their difference."""
     image = _drawn(subject, look)[1][place].levels[0]
     with replacing(path) as partial_file:
         if not image.save(str(partial_file), "PNG"):  # type: ignore[call-overload]

@@ -124,7 +124,7 @@ class BufferPane(QWidget):
             self._show_cursor()
 
     def _bring_up(self, view: View) -> None:
-        """Left to Qt, the focus would pass to a text field, which swallows the shortcuts that are letters."""
+        """Shows the view, and gives it the focus: Qt would pick a text field, which swallows shortcuts."""
         focused = view is not self.view and self._stack.isAncestorOf(self.window().focusWidget() or self)
         self._stack.setCurrentWidget(view)
         if focused:

@@ -99,7 +99,7 @@ class PlotView(View):
         if len(names) > 1:
             entries.append(
                 (
-                    "divergence" * bool(subject.difference and subject.difference.count),
+                    "divergence" if subject.difference and subject.difference.count else "",
                     f"Difference: {difference_text(subject)}",
                 )
             )

@@ -54,7 +54,7 @@ class Search:
         return _by_name(self._trace.buffers)
 
     def positions(self, wanted: Filter, marks: Mapping[str, Column]) -> Column:
-        """A call must match every word of the text."""
+        """The positions of the calls that pass the filter. A call must match every word of its text."""
         calls, mask = self._calls, np.ones(len(self._calls), np.bool_)
         if wanted.show == "commands":
             mask = calls.mask(*(function.name for function in calls.functions if function.is_command))

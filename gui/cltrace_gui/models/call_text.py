@@ -82,7 +82,7 @@ def _sizes(call: Call) -> str | None:
     if call.category != "launch":
         return ", ".join(byte_size(each.box.size) for each in call.accesses[:1]) or None
     work, group = (" × ".join(map(str, call.args[key] or ())) for key in ("global_work_size", "local_work_size"))
-    return f"{work or 'no'} work-items" + f" in groups of {group}" * bool(group)
+    return f"{work or 'no'} work-items" + (f" in groups of {group}" if group else "")
 
 
 def _times(call: Call) -> str | None:
@@ -145,7 +145,9 @@ def _kernel_arguments(call: Call) -> Html:
     for argument in call.arguments if call.category == "launch" else ():
         parameter = argument.parameter
         words = (
-            [parameter.address.replace("private", ""), "const" * parameter.const, parameter.type] if parameter else []
+            [parameter.address.replace("private", ""), "const" if parameter.const else "", parameter.type]
+            if parameter
+            else []
         )
         if parameter and parameter.type.startswith("image"):
             words = [parameter.access, parameter.type]
@@ -156,14 +158,14 @@ def _kernel_arguments(call: Call) -> Html:
 
 
 def _frame(frame: Frame, around: int) -> Html:
-    """With so many source lines on each side of its own."""
+    """One stack frame, with `around` source lines on each side of its own."""
     place = str(frame).replace("\\", "/").rpartition("/" if frame.user else "-packages/")[2]
     title = tag("p", place, styled("dim", f" in {frame.function}"), title=tooltip(frame.file))
     rows = []
     for number, line in enumerate(textwrap.dedent("\n".join(frame.lines)).split("\n"), frame.first_line):
         if line and abs(number - frame.line) <= around:
             cells = tag("td", tag("code", str(number)), style_class="number"), tag("td", tag("pre", line), width="100%")
-            rows.append(tag("tr", *cells, style_class="here" * (number == frame.line)))
+            rows.append(tag("tr", *cells, style_class="here" if number == frame.line else ""))
     return joined([title, tag("table", *rows, cellspacing=0, width="100%") if rows else None])
 
 
@@ -176,7 +178,7 @@ def finding_text(finding: Finding, full: bool = True) -> Html:
                 title,
                 styled("dim", " at "),
                 call_link(call.index),
-                styled("dim", f", {site_text(call)}" * bool(call.site)),
+                styled("dim", f", {site_text(call)}" if call.site else ""),
             ]
         )
     repeats = styled("dim", f" ({counted(finding.count, 'call')})") if finding.count > 1 else None
@@ -203,7 +205,7 @@ def _comparison(call: Call, comparison: Comparison) -> Iterator[Part]:
         yield from (tag("p", with_links(note, call)) for note in divergence.notes)
         yield tag("pre", divergence.log) if divergence.log else None
     elif outcome:
-        size = f", with an error of {comparison.error(call):.3g}" * bool(comparison.error(call))
+        size = f", with an error of {comparison.error(call):.3g}" if comparison.error(call) else ""
         remark = comparison.remark(call)
         yield tag(
             "p",

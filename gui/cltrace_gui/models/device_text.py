@@ -37,12 +37,13 @@ def _value_text(name: str, value: Any) -> str:
         return _CHOICES[name][value]
     if flags := next((names.split() for ending, names in _FLAGS.items() if name.endswith(ending)), None):
         others = value >> len(flags) << len(flags)
-        return " ".join([flag for bit, flag in enumerate(flags) if value >> bit & 1] + [hex(others)] * bool(others))
+        named = [flag for bit, flag in enumerate(flags) if value >> bit & 1]
+        return " ".join([*named, hex(others)] if others else named)
     return str(value)
 
 
 def properties(device: Device) -> dict[str, str]:
-    """What names the device comes first, and the long lists of extensions last."""
+    """Each property as text, with the device's names first and the long lists of extensions last."""
     found = {**device.properties, **{f"platform {key}": value for key, value in device.facts["platform"].items()}}
     texts = {str(name): _value_text(str(name), value) or "none" for name, value in found.items()}
     texts["type"] = device.kind
@@ -50,8 +51,8 @@ def properties(device: Device) -> dict[str, str]:
     return {name: texts[name] for name in (*_FIRST, *rest) if name in texts and not name.endswith("_with_version")}
 
 
-def telling_names(one: Device | None, other: Device | None) -> list[str]:
-    """Two drivers of one processor give it much the same name, so then their platforms tell them apart."""
+def distinct_names(one: Device | None, other: Device | None) -> list[str]:
+    """Names that tell two devices apart: their platforms', if two drivers share one processor."""
     if one and other and one.platform != other.platform and (one.name in other.name or other.name in one.name):
         return [one.platform, other.platform]
     return [each.name if each else "" for each in (one, other)]

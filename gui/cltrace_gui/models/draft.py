@@ -28,7 +28,7 @@ class Code(NamedTuple):
 
     @property
     def files(self) -> list[tuple[str, str]]:
-        """Names and texts, the program's own first."""
+        """The name and text of each source file, the program's own first."""
         missing = "/* The trace holds no source for this program: it came as a binary, or was linked from others. */"
         own = [
             (each.name, missing if each.source is None else each.source)
@@ -37,7 +37,7 @@ class Code(NamedTuple):
         return own + list(self.build.includes.items() if self.build else ())
 
     def line_of_kernel(self, text: str) -> int | None:
-        """From 1."""
+        """The line on which the kernel is defined, counted from 1."""
         found = self.kernel and re.search(rf"\bvoid\s+{re.escape(self.kernel.name)}\s*\(", text)
         return text.count("\n", 0, found.end()) + 1 if found else None
 
@@ -62,7 +62,7 @@ def code_at(trace: Trace, call: Call | None, picked: int | None) -> Code | None:
     return None
 
 
-class Knob(NamedTuple):
+class EditableSetting(NamedTuple):
     """One thing that can be changed: `options` of a program, or `group` or an argument's slot of a launch."""
 
     owner: int  # a program's id or a call's index
@@ -71,12 +71,14 @@ class Knob(NamedTuple):
     recorded: str
 
 
-def knobs(code: Code, call: Call | None) -> list[Knob]:
-    found = [Knob(code.program.id, "options", "Build options", code.build.options)] if code.build else []
+def editable_settings(code: Code, call: Call | None) -> list[EditableSetting]:
+    found = [EditableSetting(code.program.id, "options", "Build options", code.build.options)] if code.build else []
     if call and call.category == "launch" and call.kernel and call.kernel.program is code.program:
-        found.append(Knob(call.index, "group", "Group size", " × ".join(map(str, call.args["local_work_size"] or ()))))
+        found.append(
+            EditableSetting(call.index, "group", "Group size", " × ".join(map(str, call.args["local_work_size"] or ())))
+        )
         scalars = [each for each in call.arguments if each.kind == "scalar"][:_MOST_SCALARS]
-        found += [Knob(call.index, each.slot, each.name, _scalar_text(each)) for each in scalars]
+        found += [EditableSetting(call.index, each.slot, each.name, _scalar_text(each)) for each in scalars]
     return found
 
 
@@ -113,12 +115,12 @@ def _group(call: Call, text: str) -> tuple[int, ...] | None:
 @dataclass
 class Draft:
     sources: dict[int, str] = field(default_factory=dict)  # by program id
-    typed: dict[Knob, str] = field(default_factory=dict)
+    typed: dict[EditableSetting, str] = field(default_factory=dict)
 
-    def set(self, knob: Knob, text: str) -> None:
-        self.typed[knob] = text.strip()
-        if self.typed[knob] == knob.recorded.strip():
-            del self.typed[knob]
+    def set(self, setting: EditableSetting, text: str) -> None:
+        self.typed[setting] = text.strip()
+        if self.typed[setting] == setting.recorded.strip():
+            del self.typed[setting]
 
     def set_source(self, program: Program, text: str) -> None:
         self.sources[program.id] = text
@@ -132,14 +134,14 @@ class Draft:
         options: dict[int, str] = {}
         groups: dict[Launches, tuple[int, ...] | None] = {}
         arguments: defaultdict[Launches, dict[int, Any]] = defaultdict(dict)
-        for knob, text in self.typed.items():
-            if knob.what == "options":
-                options[knob.owner] = text
+        for setting, text in self.typed.items():
+            if setting.what == "options":
+                options[setting.owner] = text
                 continue
-            call = trace.call(knob.owner)
+            call = trace.call(setting.owner)
             launches = call.kernel.name if every_launch and call.kernel else call.index
-            if isinstance(knob.what, int):
-                arguments[launches][knob.what] = _scalar(call.arguments[knob.what], text)
+            if isinstance(setting.what, int):
+                arguments[launches][setting.what] = _scalar(call.arguments[setting.what], text)
             else:
                 groups[launches] = _group(call, text)
         return Edits(sources=dict(self.sources), options=options, arguments=dict(arguments), local_sizes=groups)

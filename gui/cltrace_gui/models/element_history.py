@@ -21,7 +21,7 @@ _NOT_BY_THE_CALL = {Role.INITIAL: "never written", Role.RESUMED: "earlier, unrec
 
 
 class Changes:
-    """Keeps the last element's, since stepping through them asks for the same again."""
+    """Finds the calls that changed an element. The last answer is cached, since stepping asks for it again."""
 
     def __init__(self) -> None:
         self._kept: tuple[object, list[tuple[Snapshot, bytes | None]]] = None, []
@@ -40,7 +40,7 @@ class Changes:
         found = self._kept[1]
         now = bisect_right(found, subject.call.index, key=lambda change: change[0].call) - 1
         shown = range(len(found))[max(now - _AROUND, 0) : now + _AROUND]
-        twin = comparison.counterpart(memory) if comparison else None
+        counterpart = comparison.counterpart(memory) if comparison else None
         rows = []
         for place in shown:
             snapshot, data = found[place]
@@ -50,23 +50,23 @@ class Changes:
             cells = [
                 link(
                     f"buffer:{snapshot.call}:{memory.id}",
-                    "before " * (snapshot.role in _NOT_BY_THE_CALL) + str(snapshot.call),
+                    f"before {snapshot.call}" if snapshot.role in _NOT_BY_THE_CALL else str(snapshot.call),
                 ),
                 cause,
                 value,
             ]
             if (
                 comparison
-                and twin
+                and counterpart
                 and call
                 and (other := comparison.partner(call))
                 and snapshot.role not in _NOT_BY_THE_CALL
             ):
-                theirs = subject.value(Side("", other.trace.history.state(twin, other.index)), element)
+                theirs = subject.value(Side("", other.trace.history.state(counterpart, other.index)), element)
                 tone = "dim" if theirs == value else "bad"
                 cells.append(styled("warn", "no result") if lacks_result(other) else styled(tone, theirs))
             rows.append([tag("b", cell) for cell in cells] if place == now else cells)
-        cut = f", of which the {len(shown)} nearest are listed" * (len(shown) < len(found))
+        cut = f", of which the {len(shown)} nearest are listed" if len(shown) < len(found) else ""
         return joined(
             [
                 tag("h3", memory.name, layout.index_text(element)),

@@ -46,7 +46,7 @@ class Component(NamedTuple):
     offset: int
 
     def of(self, elements: Bytes) -> NDArray[Any]:
-        """The last axis of `elements` is each one's bytes."""
+        """This component of each element. The last axis of `elements` is each one's bytes."""
         return elements[..., self.offset : self.offset + self.dtype.itemsize].view(self.dtype)[..., 0]
 
 
@@ -70,7 +70,10 @@ def _components(dtype: np.dtype[Any], name: str, offset: int) -> list[Component]
 
 @dataclass(frozen=True)
 class Format:
-    """`shape` counts elements, rows first. Rows are `pitch` bytes apart, and slices follow one another."""
+    """The type and shape that a buffer is read with.
+
+    `shape` counts elements, rows first. Rows are `pitch` bytes apart, and slices follow one another.
+    """
 
     element: np.dtype[Any]
     shape: tuple[int, ...]
@@ -84,7 +87,7 @@ class Format:
 
     @property
     def size(self) -> int:
-        """Of one element, in bytes."""
+        """The size of one element, in bytes."""
         return self.element.itemsize
 
     @property
@@ -104,7 +107,7 @@ class Format:
         return self.offset + line * self.stride + place * self.size
 
     def element_at(self, offset: int) -> int | None:
-        """None for a byte before, between or after the elements."""
+        """The element that holds this byte. None for a byte before, between or after the elements."""
         line, rest = divmod(offset - self.offset, max(self.stride, 1))
         element = line * self.width + rest // self.size
         return element if rest // self.size < self.width and 0 <= element < self.count else None
@@ -127,7 +130,7 @@ class Format:
         return whole.reshape(-1, self.size)[skip : skip + count]
 
     def block(self, source: Readable, rows: range, columns: range) -> Bytes:
-        """Rows count on through the slices. Either range may have a step."""
+        """Reads a rectangle of elements. Rows count on through the slices, and either range may have a step."""
         if not rows or not columns:
             return np.zeros((len(rows), len(columns), self.size), np.uint8)
         start = self.offset + columns.start * self.size
@@ -141,7 +144,7 @@ class Format:
 
     @property
     def texts(self) -> dict[str, str]:
-        """As the user would type it."""
+        """The format's fields as the user would type them."""
         return {
             "type": type_name(self.element.base),
             "channels": str(math.prod(self.element.shape)),
@@ -173,12 +176,12 @@ def guess(memory: Memory, call: Call) -> Format:
 
 
 def parse_type(text: str, types: SourceTypes | None = None) -> np.dtype[Any]:
-    """A numpy name, an OpenCL C type, one of the program's own, or a struct's fields."""
+    """Parses a numpy name, an OpenCL C type, one of the program's own, or a struct's fields."""
     if text in TYPES:
         return np.dtype(text)
     if ";" in text:
         body = re.sub(r"^[^{]*\{|\}[^}]*$", "", text)
-        packed = "__attribute__((packed))" * ("packed" in text)
+        packed = "__attribute__((packed))" if "packed" in text else ""
         found = SourceTypes(f"struct typed {{{body}}} {packed};").resolve("struct typed")
     else:
         found = builtin_type(text) or (types.resolve(text) if types else None)
@@ -199,7 +202,7 @@ def parse_number(field: str, text: str, low: int, high: int) -> int:
 
 
 def _typed_shape(text: str, size: int) -> list[int]:
-    """A first side of `?` or -1 takes what is left."""
+    """Parses a shape. A first side of `?` or -1 takes what is left."""
     sides = [side for side in re.split(r"[\s×x*,()\[\]]+", text) if side]
     if not 0 < len(sides) <= 8:
         raise FormatError("shape", "Write the shape with rows first, such as 480 × 640, or ? × 640.")
@@ -208,7 +211,7 @@ def _typed_shape(text: str, size: int) -> list[int]:
 
 
 def resolve(guessed: Format, typed: Mapping[str, str], size: int, types: SourceTypes | None = None) -> Format:
-    """What is not typed follows from the guess, and still fills the buffer of `size` bytes."""
+    """The format that the user typed, completed from the guess so that it fills the buffer of `size` bytes."""
     if not any(typed.values()):
         return guessed
     element = parse_type(typed["type"], types) if typed.get("type") else guessed.element

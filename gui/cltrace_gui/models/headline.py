@@ -36,7 +36,7 @@ def _device(device: Device | None) -> Html:
     """With its platform, since two drivers may give one processor the same name."""
     if not device:
         return styled("dim", "no device")
-    platform = f" ({device.platform})" * (device.platform not in device.name)
+    platform = f" ({device.platform})" if device.platform not in device.name else ""
     return joined([link("pane:Devices", _clipped(device.name)), styled("dim", platform[:_LONGEST])])
 
 

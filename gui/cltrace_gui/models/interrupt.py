@@ -13,7 +13,7 @@ class Unwanted(Exception):
 
 
 def checkpoint(*_: object) -> None:
-    """Takes any arguments, so that it can serve as a progress callback."""
+    """Raises Unwanted if a newer request has come. It takes any arguments, to serve as a progress callback."""
     signal = stop_signal.get(None)
     if signal and signal.is_set():
         raise Unwanted

@@ -27,7 +27,7 @@ class Bar(NamedTuple):
 
 
 class Lane:
-    """Bars in order of their start."""
+    """One row of the timeline, with its bars in order of their start."""
 
     def __init__(self, kind: str, name: str, about: str, items: Column, start: Times, end: Times) -> None:
         self.kind, self.name, self.about = kind, name, about
@@ -40,7 +40,7 @@ class Lane:
         self._first_starts, self._first_items = start[:0], items[:0]
 
     def favour(self, wanted: NDArray[np.bool_]) -> None:
-        """Where many calls share a pixel, one of these stands for them."""
+        """Chooses the calls to draw where many share a pixel."""
         chosen = wanted[self.items]
         self._first_starts, self._first_items = self.start[chosen], self.items[chosen]
 
@@ -69,7 +69,7 @@ def bars(shown: Column, narrowest: int) -> list[Bar]:
 
 
 def without_slivers(runs: list[Bar], favoured: Callable[[Bar], bool]) -> list[Bar]:
-    """Less the hairlines that touch a favoured bar. Their names would be taken for its own, and crowd that out."""
+    """Drops the hairline bars that touch a favoured one, whose label theirs would crowd out."""
 
     def touches(place: int, other: int) -> bool:
         near = 0 <= other < len(runs) and runs[max(place, other)].left - runs[min(place, other)].right < _SLIVER
@@ -91,7 +91,7 @@ def _groups(keys: Column) -> list[tuple[int, Column]]:
 
 
 class Lanes:
-    """With `steps`, each call is one unit wide; otherwise units are nanoseconds."""
+    """All rows of the timeline. With `steps`, each call is one unit wide; otherwise units are nanoseconds."""
 
     def __init__(self, trace: Trace, steps: bool) -> None:
         calls = trace.calls
@@ -179,7 +179,7 @@ class Dots:
         self.sizes = None if sizes is None else sizes[order]
 
     def seen(self, edges: Times) -> Column:
-        """Places in `times`: at most one between each two edges."""
+        """The positions in `times` of the marks to draw: at most one between each two edges."""
         cuts = self.times.searchsorted(edges)
         filled = cuts[1:] > cuts[:-1]
         if self.sizes is None:
@@ -207,7 +207,7 @@ class Span:
         self.start = min(max(self.start + share * self.length, self.low), self.high - self.length)
 
     def zoom(self, factor: float, share: float = 0.5) -> None:
-        """The time that lies this share of the way across stays where it is."""
+        """Zooms around the time that lies this share of the way across."""
         length = min(max(self.length / factor, self.shortest), self.high - self.low)
         self.start, self.length = self.start + (self.length - length) * share, length
         self.pan(0)

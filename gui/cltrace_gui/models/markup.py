@@ -35,7 +35,7 @@ def joined(parts: Iterable[Part], between: str = "") -> Html:
 
 
 def tag(name: str, *parts: Part, **attributes: object) -> Html:
-    """`style_class` is written as `class`."""
+    """An element with these contents and attributes. `style_class` is written as `class`."""
     written = "".join(f' {key.removeprefix("style_")}="{html.escape(str(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{written}>{joined(parts)}</{name}>")
 
@@ -44,7 +44,7 @@ BREAK = Html("<br>")
 
 
 def styled(style: str, *parts: Part) -> Html:
-    """`dim`, `bad`, `warn` or `good`."""
+    """Text in the style `dim`, `bad`, `warn` or `good`."""
     return tag("span", *parts, style_class=style) if any(parts) else Html()
 
 
@@ -61,7 +61,7 @@ def object_link(target: Object, text: str | None = None) -> Html:
 
 
 def table(rows: Iterable[Sequence[Part]], head: Sequence[str] = (), right: Sequence[int] = ()) -> Html:
-    """The columns in `right` hold numbers."""
+    """A table. The columns in `right` are aligned to the right."""
 
     def row(cells: Sequence[Part], style: str) -> Html:
         sides = ["right" if place in right else "left" for place in range(len(cells))]
@@ -77,12 +77,12 @@ def table(rows: Iterable[Sequence[Part]], head: Sequence[str] = (), right: Seque
 
 
 def facts(pairs: Iterable[tuple[str, Part]]) -> Html:
-    """Names and values, without those that have no value."""
+    """A table of names and values, without the names that have no value."""
     return table((tag("nobr", styled("dim", name)), value) for name, value in pairs if value)
 
 
 def section(title: Part, *parts: Part) -> Html:
-    """Nothing, if it has no content."""
+    """A heading and its content, or nothing if there is no content."""
     return joined([tag("h4", title), *parts]) if any(parts) else Html()
 
 
@@ -110,5 +110,5 @@ def with_links(sentence: str, about: Call | Trace | None = None) -> Html:
 
 
 def tooltip(*lines: Part) -> Html:
-    """Qt guesses whether a tooltip is markup, so every one is."""
+    """The lines as markup, since Qt would otherwise guess whether a tooltip is markup."""
     return tag("qt", joined((tag("nobr", line) if len(line) < _UNBROKEN else line for line in lines if line), BREAK))

@@ -16,7 +16,7 @@ _STEPS_KEPT = 500
 
 
 class Place(NamedTuple):
-    """`memory` and `source` are ids that the user picked. Without them, the call decides."""
+    """What is selected. `memory` and `source` are ids that the user picked; without them, the call decides."""
 
     call: int | None = None
     memory: int | None = None
@@ -36,7 +36,7 @@ class Navigation:
         return self._places[self._at]
 
     def go(self, place: Place, passing: bool = False) -> None:
-        """A run of `passing` moves, as with the arrow keys, is one step back."""
+        """Moves to a place. A run of `passing` moves, as with the arrow keys, is one step in the history."""
         if place != self.place:
             replaces = (passing and self._passing) or self.place.call is None
             self._places[self._at + (not replaces) :] = [place]
@@ -69,7 +69,7 @@ def touched(call: Call) -> list[int]:
 
 
 def open_pair(path: Path, other: Path | None) -> tuple[Trace, Trace | None]:
-    """A recording goes before its replay."""
+    """Opens one trace or two, and puts a recording before its replay."""
     one, two = Trace(path), Trace(other) if other else None
     return (two, one) if two and replays(one, two) else (one, two)
 
@@ -89,8 +89,8 @@ def opening_call(trace: Trace) -> Call | None:
     return trace.calls[-1]
 
 
-def telling_pane(call: Call) -> str:
-    """The one that has the most to show of a call."""
+def best_pane(call: Call) -> str:
+    """The name of the pane that has the most to show of a call."""
     return "Buffer" if touched(call) else "Source" if call.category in ("build", "launch") else "Overview"
 
 

@@ -42,7 +42,7 @@ def _kernel_times(summary: Summary) -> Html | None:
             object_link(kernels[name]),
             f"{launches:,}",
             duration(time) if time else "not known",
-            f"{time / total:.0%}" * bool(time),
+            f"{time / total:.0%}" if time else "",
             styled("bar", Html("&nbsp;" * round(_BAR * time / total))),
         )
         for name, launches, time in summary.kernels[:_LISTED]
@@ -134,7 +134,7 @@ def devices_page(trace: Trace, comparison: Comparison | None) -> Html:
 
 
 def bug_report(trace: Trace, comparison: Comparison | None, findings: Sequence[Finding]) -> str:
-    """Markdown. The trace's own text stays inside a fence that it can't close."""
+    """The bug report in Markdown. The trace's own text stays inside a fence that it can't close."""
     found = [
         f"{each.severity}: {each.kind}"
         + (f" at call {each.call.index}, {each.call.site}" if each.call else "")

@@ -40,7 +40,7 @@ _PARTS = {"magnitude": np.abs, "phase": np.angle, "real": np.real, "imaginary": 
 
 @dataclass(frozen=True)
 class Look:
-    """What is None follows from the data."""
+    """How a buffer is drawn. A setting that is None follows from the data."""
 
     channels: str | None = None
     colours: str = "grey"
@@ -64,7 +64,7 @@ class Drawing(NamedTuple):
 
 
 def channel_choices(layout: Format) -> list[tuple[str, str]]:
-    """The first is the default."""
+    """The ways to turn an element into a colour, the default first."""
     parts = layout.components
     alike = len({part.dtype for part in parts}) == 1
     if parts[0].dtype.kind == "c" and len(parts) == 1:
@@ -72,12 +72,12 @@ def channel_choices(layout: Format) -> list[tuple[str, str]]:
     if alike and len(parts) in (3, 4) and parts[0].dtype.kind != "c":
         names = layout.order[: len(parts)] if not layout.element.names else [part.name for part in parts]
         singles = [(name, str(place)) for place, name in enumerate(names)]
-        return [("RGB", "rgb"), *[("RGBA", "rgba")] * (len(parts) == 4), *singles]
+        return [("RGB", "rgb"), ("RGBA", "rgba"), *singles] if len(parts) == 4 else [("RGB", "rgb"), *singles]
     singles = [
         (part.name.capitalize() if len(parts) == 1 else part.name, str(place)) for place, part in enumerate(parts)
     ]
     as_complex = alike and len(parts) == 2 and parts[0].dtype.kind == "f"
-    return [("Magnitude", "magnitude"), ("Phase", "phase")] * as_complex + singles
+    return [("Magnitude", "magnitude"), ("Phase", "phase"), *singles] if as_complex else singles
 
 
 def channels_of(layout: Format, look: Look) -> str:
@@ -98,7 +98,7 @@ class Plane:
         self.slices = math.prod(layout.shape[:-2])
 
     def slice_of(self, look: Look) -> int:
-        """The middle one at first, since a volume's faces are often empty."""
+        """The slice to show. It is the middle one at first, since a volume's faces are often empty."""
         return self.slices // 2 if look.slice is None else min(look.slice, self.slices - 1)
 
     def element(self, slice_number: int, y: int, x: int) -> int | None:
@@ -110,7 +110,7 @@ class Plane:
         return *divmod(line, self.height), x
 
     def tile(self, top: int = 0, left: int = 0, bottom: int | None = None, right: int | None = None) -> Tile:
-        """That part, with the smallest step that keeps it within bounds."""
+        """A rectangle of the plane, thinned just enough to stay within the limits on pixels and bytes."""
         rows, columns = range(self.height)[max(top, 0) : bottom], range(self.width)[max(left, 0) : right]
         excess = len(rows) * len(columns) / min(_MOST_PIXELS, _MOST_BYTES // self.format.size or 1)
         excess *= 2 if excess > 1 else 1  # what is thinned anyway need not be much finer than a screen
@@ -134,7 +134,7 @@ def colour_table(name: str) -> Pixels:
 
 @cache
 def _difference_table() -> Pixels:
-    """0 is left for the background, 1 is rounding, and the rest rise with the size of the error."""
+    """The colours of a difference: 0 is the background, 1 is rounding, and the rest rise with the error."""
     ramp = np.linspace(LEAST, MOST, 254)
     return _packed(*np.vstack([(0, 0, 0), ROUNDING, ramp]).T)
 
@@ -151,7 +151,7 @@ def _values(layout: Format, channels: str, elements: Bytes) -> list[NDArray[Any]
 
 
 def _range_of(values: list[NDArray[Any]]) -> Range | None:
-    """From least to greatest, unless a few sentinels would flatten the rest."""
+    """The range for a colour map: least to greatest, unless a few sentinels would flatten the rest."""
     finite = [each if each.dtype.kind != "f" or np.isfinite(each).all() else each[np.isfinite(each)] for each in values]
     finite = [each for each in finite if each.size]
     if not finite:
@@ -204,7 +204,7 @@ def _coloured(values: list[NDArray[Any]], limits: Range, colours: str, special: 
 
 
 def _block(plane: Plane, source: Any, rows: range, columns: range) -> Bytes:
-    """A band at a time, so that thinning a huge buffer takes little memory."""
+    """Reads a rectangle one band at a time, so that thinning a huge buffer takes little memory."""
     block = np.empty((len(rows), len(columns), plane.format.size), np.uint8)
     band = max(_BAND // (rows.step * plane.format.stride), 1)
     for at in range(0, len(rows), band):

@@ -16,7 +16,7 @@ _WINDOW = 8 << 20
 
 
 def save_side(side: Side, layout: Format | None, path: Path) -> None:
-    """As .npy in that format, or with none as the buffer's own bytes."""
+    """Saves as .npy in the format `layout`, or with no format as the buffer's own bytes."""
     if not side.state.complete:
         raise NotRecordedError(
             "The trace holds only part of these bytes, so a file would have made-up ones. Save it after a launch."

@@ -23,7 +23,7 @@ _PLOTTABLE = 1e150  # squares of larger numbers overflow in the plot's own arith
 
 
 class Curve(NamedTuple):
-    """Where elements outnumber the points, `y` swings between each group's least and greatest."""
+    """The points of a plot. Where elements outnumber them, `y` swings between each group's extremes."""
 
     x: Floats
     y: Floats
@@ -71,7 +71,7 @@ class Summary(NamedTuple):
 
 
 def series_choices(layout: Format) -> list[tuple[str, tuple[int, str]]]:
-    """Each is a component's place, and the part of it if it is complex."""
+    """What can be plotted: each component by its position, and each part of a complex one."""
     choices = []
     for place, part in enumerate(layout.components):
         for aspect in ("magnitude", "phase", "real", "imaginary") if part.dtype.kind == "c" else ("",):
@@ -82,7 +82,7 @@ def series_choices(layout: Format) -> list[tuple[str, tuple[int, str]]]:
 def _windows(
     layout: Format, side: Side, series: tuple[int, str], elements: range, group: int = 1
 ) -> Iterator[tuple[NDArray[Any], Any]]:
-    """Values in whole groups, and which of them the trace holds."""
+    """Reads the values in windows of whole groups, each with a mask of those that the trace holds."""
     step = max(_WINDOW // layout.size // group, 1) * group
     for first in range(elements.start, elements.stop, step):
         checkpoint()
@@ -97,7 +97,7 @@ def _windows(
 
 
 def curve(layout: Format, side: Side, series: tuple[int, str], elements: range) -> Curve:
-    """What is unknown or not finite is NaN, a gap in the line."""
+    """The curve of these elements. What is unknown or not finite becomes NaN, a gap in the line."""
     group, parts = -(-len(elements) // POINTS), [np.zeros(0)]
     with np.errstate(all="ignore"):
         for values, held in _windows(layout, side, series, elements, max(group, 1)):

@@ -77,7 +77,7 @@ class Sheet(ABC):
     def _text(self, cell: Bytes, column: int) -> str: ...
 
     def page(self, side: Side, rows: range, columns: range, thorough: bool = False) -> Page:
-        """A `thorough` page also marks what was never written, which can take a walk through the whole history."""
+        """The cells in view. A `thorough` page also marks what was never written, which can be slow."""
         cells = self._cells(side.state, rows, columns)
         flags = np.zeros((len(rows), len(columns)), np.int64)
 
@@ -237,7 +237,7 @@ def table_sheet(subject: Subject) -> Sheet:
 
 
 def parse_needle(text: str, layout: Format) -> bytes:
-    """Hex bytes, "text", or =1.5 for a number of the buffer's type."""
+    """Parses what to search for: hex bytes, "text", or =1.5 for a number of the buffer's type."""
     text = text.strip()
     try:
         if text[0] in "\"'":
@@ -254,7 +254,7 @@ def parse_needle(text: str, layout: Format) -> bytes:
 
 
 def find(states: list[State], needle: bytes, start: int) -> int | None:
-    """The next place in any of them, from `start` on and then from the top."""
+    """The offset of the next match in any of the states, from `start` on and then from the top."""
     size = states[0].size
     for low, high in (start, size), (0, start):
         for at in range(low, high, _SEARCHED_AT_ONCE):

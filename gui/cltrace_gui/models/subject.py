@@ -25,7 +25,7 @@ from cltrace.opencl.roles import Role
 from cltrace.store.tables import Column
 from cltrace.text import counted
 from cltrace_gui.models import formats
-from cltrace_gui.models.device_text import telling_names
+from cltrace_gui.models.device_text import distinct_names
 from cltrace_gui.models.formats import Format, FormatError
 from cltrace_gui.models.interrupt import checkpoint
 from cltrace_gui.models.markup import joined, link
@@ -44,11 +44,11 @@ class Side(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.name + f" on {self.device}" * bool(self.device)
+        return f"{self.name} on {self.device}" if self.device else self.name
 
 
 class Known(NamedTuple):
-    """Reads as 1 where a state has the byte, so that a `Format` can cut it like the data."""
+    """Reads as 1 where the trace holds the byte, so that a `Format` can be applied to that mask."""
 
     state: State
 
@@ -75,7 +75,7 @@ class Subject:
 
     @property
     def key(self) -> str:
-        """Names the buffer among all traces."""
+        """A name for the buffer that is unique among all traces."""
         return buffer_key(self.call, self.memory)
 
     @property
@@ -95,7 +95,7 @@ class Subject:
         element = self.format.element_at(offset)
         if element is None:
             return f"byte {offset:,} lies outside the elements of this format"
-        values = [f"{side.name}: " * (len(self.sides) > 1) + self.value(side, element) for side in self.sides]
+        values = [(f"{side.name}: " if len(self.sides) > 1 else "") + self.value(side, element) for side in self.sides]
         return f"{self.format.index_text(element)}   {'   '.join(values)}   at byte {offset:,}"
 
 
@@ -108,7 +108,7 @@ def divergence_at(comparison: Comparison | None, call: Call) -> Divergence | Non
 
 
 def lacks_result(replayed: Call) -> bool:
-    """The replay then went on from the recording's output, which must not pass for its own."""
+    """Whether the replay skipped the call or died in it, and went on from the recording's output."""
     return "skipped" in replayed.notes or "died" in replayed.notes
 
 
@@ -139,7 +139,7 @@ def _host_state(call: Call, memory: Memory) -> State | None:
 
 
 def _run_alone(comparison: Comparison, call: Call, memory: Memory) -> State | None:
-    """After the replay ran the launch by itself, from the recorded inputs."""
+    """The memory after the replay ran the launch by itself, from the recorded inputs."""
     reruns = StoredReruns(comparison.b).rerun(call, 0) if replays(comparison.b, comparison.a) else None
     return next(
         (state_of(each) for each in (reruns or {}).values() if (each.memory, each.size) == (memory.id, memory.size)),
@@ -159,15 +159,15 @@ def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[st
     before, after = _device_side("Before", call, memory, "before"), _device_side("After", call, memory, "after")
     host, received = _host_state(call, memory), bool(call.snapshots(Role.RECEIVED))
     ways: dict[str, tuple[str, list[Side]]] = {}
-    other, twin = (comparison.partner(call), comparison.counterpart(memory)) if comparison else (None, None)
-    if comparison and other and twin:
+    other, counterpart = (comparison.partner(call), comparison.counterpart(memory)) if comparison else (None, None)
+    if comparison and other and counterpart:
         names = ("Recorded", "Replayed") if comparison.names != ("A", "B") else comparison.names
         both = "Recorded and replayed" if names[0] != "A" else "A and B"
         moments = {
-            "outputs": (both, [after, _device_side("", other, twin, "after")]),
-            "inputs": (f"{both}, before", [before, _device_side("", other, twin, "before")]),
+            "outputs": (both, [after, _device_side("", other, counterpart, "after")]),
+            "inputs": (f"{both}, before", [before, _device_side("", other, counterpart, "before")]),
         }
-        if host and received and (their_host := _host_state(other, twin)):
+        if host and received and (their_host := _host_state(other, counterpart)):
             moments["outputs"] = both, [Side("", host), Side("", their_host)]
         if alone := _run_alone(comparison, call, memory):
             moments["alone"] = f"{both} alone", [after, Side("", alone, before.state)]
@@ -179,10 +179,10 @@ def _pairs(call: Call, memory: Memory, comparison: Comparison | None) -> dict[st
                 moments = {"alone": moments["alone"]} | moments  # the verdict is about this run
         if lacks_result(other):
             moments = {"inputs": moments["inputs"]}
-        devices = telling_names(call.device, other.device)
+        devices = distinct_names(call.device, other.device)
         for key, (title, pair) in moments.items():
             if not pair[1].state.blank:
-                named = zip(pair, (names[0], names[1] + " alone" * (key == "alone")), devices, strict=True)
+                named = zip(pair, (names[0], f"{names[1]} alone" if key == "alone" else names[1]), devices, strict=True)
                 ways[key] = title, [side._replace(name=name, device=device) for side, name, device in named]
     transfer: dict[str, tuple[str, list[Side]]] = {}
     if host:
@@ -215,7 +215,7 @@ def _default_memory(call: Call, divergence: Divergence | None, ids: list[int]) -
 
 def _choice_text(call: Call, memory: Memory) -> str:
     names = dict.fromkeys(each.name for each in call.arguments if each.memory is memory and each.name != memory.name)
-    return memory.name + f" (as {', '.join(names)})" * bool(names)
+    return f"{memory.name} (as {', '.join(names)})" if names else memory.name
 
 
 def _caveat(call: Call, memory: Memory, comparison: Comparison | None, versions: Column) -> str:
@@ -237,7 +237,7 @@ def subject_of(
     mode: str | None,
     typed: Callable[[str], Mapping[str, str]],
 ) -> Subject:
-    """A call that touches no memory keeps the `previous` buffer in view."""
+    """What to show for a call. One that touches no memory keeps the `previous` buffer in view."""
     trace, ids, divergence = call.trace, touched(call), divergence_at(comparison, call)
     kept = previous.memory if previous and not trace.history.state(previous.memory, call.index).blank else None
     identity = picked or (_default_memory(call, divergence, ids) if ids else kept.id if kept else None)
@@ -265,7 +265,7 @@ def subject_of(
 
 
 def judged(subject: Subject) -> Subject:
-    """With the difference between its two sides, in the elements that both hold."""
+    """The subject with the difference between its two sides, in the elements that both hold."""
     if len(subject.sides) < 2 or subject.difference:
         return subject
     layout, (a, b) = subject.format, (side.state for side in subject.sides)

@@ -49,7 +49,7 @@ class Notice(QFrame):
 
 
 class ToleranceBar(QWidget):
-    """Judges the same two traces again. Nothing is replayed."""
+    """The fields that compare the same two traces under another tolerance. Nothing is replayed."""
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()

@@ -26,7 +26,7 @@ _LONGEST_LINE = 2000
 
 
 class _Highlighter(QSyntaxHighlighter):
-    """Generated kernels run to many thousand lines, so only lines that have been in view get colours."""
+    """Colours only the lines that have been in view, since generated kernels run to many thousands."""
 
     seen: set[int]
 

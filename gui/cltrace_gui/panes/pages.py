@@ -46,7 +46,7 @@ class PagePane(QWidget):
             self._worker.run(self.writer(), self.page.say)
 
     def writer(self) -> Callable[[], str]:
-        """Takes what it needs from the session now, and gives the work to do."""
+        """A function that writes the page on a worker, from what the session holds now."""
         raise NotImplementedError
 
 
@@ -68,7 +68,7 @@ class FindingsPane(PagePane):
         self.page.anchorClicked.connect(lambda url: self._follow(url.toString()))
 
     def _follow(self, target: str) -> None:
-        """A link to a finding's call also brings up the buffer that the finding is about."""
+        """Follows a link. One to a finding's call also shows the buffer that the finding is about."""
         about = (each for each in self.session.findings or () if each.call and target == f"call:{each.call.index}")
         if finding := next(about, None):
             self.session.show_finding(finding)
@@ -85,7 +85,7 @@ class FindingsPane(PagePane):
 
         def write() -> Html:
             listed = [finding_text(each) for each in findings[:_MOST_FINDINGS]]
-            more = f"cltrace check lists all {len(findings):,}. " * (len(findings) > _MOST_FINDINGS)
+            more = f"cltrace check lists all {len(findings):,}. " if len(findings) > _MOST_FINDINGS else ""
             left_out = diagnosis.left_out if diagnosis else omissions(self.session.trace)
             lead = [tag("p", tag("b", f"{headline(findings, left_out)}."))] if left_out or not findings else []
             missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)

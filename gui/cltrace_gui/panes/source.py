@@ -12,7 +12,7 @@ from cltrace.errors import CltraceError
 from cltrace.text import printable
 from cltrace_gui.controls import STRETCH, Choice, Page, button, column, field, holding, label, row
 from cltrace_gui.models.call_text import TONES
-from cltrace_gui.models.draft import Code, Draft, Knob, code_at, knobs
+from cltrace_gui.models.draft import Code, Draft, EditableSetting, code_at, editable_settings
 from cltrace_gui.models.markup import facts, styled, tag
 from cltrace_gui.panes.editor import Editor
 from cltrace_gui.session import Session
@@ -72,7 +72,7 @@ class SourcePane(QWidget):
             )
 
     def _take_code(self, code: Code | None) -> None:
-        """A call with no code of its own leaves the last in view."""
+        """Shows this program. With none, the last one stays in view."""
         self._code = code or self._code
         if self._code:
             files = self._code.files
@@ -115,7 +115,7 @@ class SourcePane(QWidget):
             self.editor.mark(code.line_of_kernel(text))
         self._show_build(code)
         if editing:
-            self._show_knobs(knobs(code, self._session.call))
+            self._show_settings(editable_settings(code, self._session.call))
 
     def _show_build(self, code: Code) -> None:
         if code.build:
@@ -137,24 +137,24 @@ class SourcePane(QWidget):
             )
             self.build.setFixedHeight(lines * (self.fontMetrics().height() + 2) + 14)
 
-    def _show_knobs(self, shown: list[Knob]) -> None:
+    def _show_settings(self, shown: list[EditableSetting]) -> None:
         form, self.fields = QFormLayout(), {}
         form.setContentsMargins(0, 0, 0, 0)
         form.setVerticalSpacing(2)
-        for knob in shown:
-            entry = self.fields[knob.name] = field(
-                {"group": "the driver's choice", "options": "none"}.get(str(knob.what), "")
+        for setting in shown:
+            entry = self.fields[setting.name] = field(
+                {"group": "the driver's choice", "options": "none"}.get(str(setting.what), "")
             )
-            entry.setText(self.draft.typed.get(knob, knob.recorded))
+            entry.setText(self.draft.typed.get(setting, setting.recorded))
             entry.setCursorPosition(0)
-            entry.textEdited.connect(partial(self._keep_knob, knob))
-            form.addRow(label(printable(knob.name[:24]).replace("&", ""), "dim"), entry)
+            entry.textEdited.connect(partial(self._keep_setting, setting))
+            form.addRow(label(printable(setting.name[:24]).replace("&", ""), "dim"), entry)
         self._form.setWidget(holding(form))
         self._form.setFixedHeight(min(form.sizeHint().height(), max(self.height() // 4, 50)))
         self._count_edits()
 
-    def _keep_knob(self, knob: Knob, text: str) -> None:
-        self.draft.set(knob, text)
+    def _keep_setting(self, setting: EditableSetting, text: str) -> None:
+        self.draft.set(setting, text)
         self._count_edits()
 
     def _keep_text(self) -> None:

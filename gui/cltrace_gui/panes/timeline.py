@@ -205,7 +205,7 @@ class Timeline(QAbstractScrollArea):
 
 
 class TimelinePane(QWidget):
-    """`title` takes the place of the dock's own title bar, to save a row."""
+    """The timeline with its controls. `title` replaces the dock's own title bar, to save a row."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -222,5 +222,5 @@ class TimelinePane(QWidget):
         self.timeline.lay_out(self.scale.value)
 
     def height_for(self, lanes: int) -> int:
-        """With the title, and room for the errors."""
+        """The height for so many lanes, with the title and the plot of errors."""
         return self.title.sizeHint().height() + Scene.height_for(lanes, True, self.fontMetrics().height()) + 2

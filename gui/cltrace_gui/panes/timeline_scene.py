@@ -47,7 +47,7 @@ class Scene:
 
     @property
     def _errors_height(self) -> int:
-        """It gets what the lanes leave over."""
+        """The height of the plot of errors, which gets what the lanes leave over."""
         spare = self._seen_height - self._top - len(self.lanes.lanes) * self._lane_height
         return max(2 * self._line, spare) if self.errors else 0
 
@@ -58,7 +58,7 @@ class Scene:
 
     @property
     def height(self) -> int:
-        """The least that shows everything, in pixels."""
+        """The least height that shows everything, in pixels."""
         return self.height_for(len(self.lanes.lanes), bool(self.errors), self._line)
 
     @staticmethod
@@ -87,7 +87,7 @@ class Scene:
             self._waits = [self.lanes.spots(each.position)[-1] for each in map(call.trace.find, events) if each]
 
     def x(self, time: float) -> float:
-        """Kept near the screen, since painting far outside it is slow."""
+        """The pixel of a time. It is kept near the screen, since painting far outside it is slow."""
         return self.gutter + min(max((time - self.span.start) / self.span.length, -1), 2) * self.width
 
     def y(self, lane: int) -> int:
@@ -123,7 +123,7 @@ class Scene:
         return next((int(dots.positions[place]) for dots in strip for place in dots.seen(ends)), None)
 
     def explain(self, point: QPointF) -> str | None:
-        """For a point with no call under it."""
+        """The tooltip for a point with no call under it."""
         lane = self._lane_at(point)
         if lane and point.x() < self.gutter:
             return lane.about
@@ -187,7 +187,7 @@ class Scene:
                 painter.drawLine(x, self._line, x, self._bottom)
 
     def _paint_lane(self, painter: QPainter, lane: Lane, top: int, edges: Times) -> None:
-        """One row of pixels, stretched to the lane's height, draws any number of bars at once."""
+        """Paints all bars at once, as one row of pixels that is stretched to the lane's height."""
         colours, height, shown = theme.current, self._lane_height - 4, lane.at_pixels(edges)
         table = np.array([QColor(each).rgba() for each in colours.kinds], np.uint32)
         kinds = (
@@ -215,7 +215,7 @@ class Scene:
             self._name_bar(painter, lane, runs[place], before, after, top)
 
     def _name_bar(self, painter: QPainter, lane: Lane, bar: Bar, before: list[int], after: list[int], top: int) -> None:
-        """Inside the bar, or in a gap beside it if more of the name fits there. The gap is then that much shorter."""
+        """Labels a bar inside it, or in a gap beside it if more fits there. The gap is then that much shorter."""
         # A name before its bar keeps well clear of the last one, so that it is plain whose it is.
         rooms = [(bar.left, bar.right), (after[0], after[1]), (before[0] + self._labelled, before[1])]
         if max(right - left for left, right in rooms) < self._labelled:
@@ -235,7 +235,7 @@ class Scene:
         painter.drawText(self.gutter + left + 3, top, width - 3, self._lane_height - 4, _MIDDLE, self.labels[-1])
 
     def _shortened(self, text: str, width: int, lane: Lane, item: int) -> str:
-        """A call's name loses whole words, since `Create` reads better than `Crea…`. The user's own names are cut."""
+        """Fits a label to the width. A call's name loses whole words; the user's own names are cut."""
         if self._metrics.horizontalAdvance(text) > width and lane.kind != "region":
             launch = self.lanes.trace.calls[item].category == "launch"
             ends = [] if launch else [each.start() for each in _WORD_END.finditer(text[:60])]

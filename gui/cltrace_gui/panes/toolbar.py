@@ -28,7 +28,7 @@ _WARNING = (
 
 
 class Progress(QWidget):
-    """Shows only while the job runs."""
+    """A job's progress bar, which shows only while the job runs."""
 
     def __init__(self, job: Job) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Progress(QWidget):
         self.setVisible(job.busy)
         self._timer.start() if job.busy else self._timer.stop()
         seconds = int(time.monotonic() - job.began)  # a sign of life, where a kernel runs long or hangs
-        self.stage.say(f"{job.stage}…" + f" {seconds} s" * (seconds >= _QUIET_SECONDS))
+        self.stage.say(f"{job.stage}… {seconds} s" if seconds >= _QUIET_SECONDS else f"{job.stage}…")
         self._bar.setMaximum(_STEPS if job.total else 0)
         self._bar.setValue(_STEPS * job.done // (job.total or 1))
 
@@ -106,7 +106,7 @@ class Toolbar(QWidget):
     def _take_devices(self, found: tuple[list[Device], Device]) -> None:
         def text(device: Device) -> str:
             recorded = any(device.same_as(each) for each in self._session.trace.devices)
-            return f"{device.platform}: {device.name}" + " (as recorded)" * recorded
+            return f"{device.platform}: {device.name}" + (" (as recorded)" if recorded else "")
 
         devices, chosen = found
         replayed = self._session.comparison.device if self._session.comparison else None
@@ -119,7 +119,7 @@ class Toolbar(QWidget):
             self._run(waiting)
 
     def _lack_devices(self, message: str) -> None:
-        """Viewing needs no driver, so this is news only to someone who wants to replay."""
+        """Shows that there is no device, and complains only if the user has asked for a replay."""
         self.device.offer([("No OpenCL device here", None)])
         if self._waiting:
             self._waiting = None

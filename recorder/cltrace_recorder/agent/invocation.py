@@ -24,7 +24,7 @@ def stands_in(frame: FrameType) -> bool:
     return frame.f_code.co_varnames == ("function", "args", "kwargs")
 
 
-def verdict_of(error: Exception) -> tuple[int, str | None]:
+def status_of(error: Exception) -> tuple[int, str | None]:
     """The status, and pyopencl's reason if it raised this itself, before the driver saw the call."""
     record = error.args[0] if error.args else None
     if not hasattr(record, "routine"):
@@ -44,7 +44,7 @@ def without_own_frames(error: BaseException) -> None:
 
 
 class Invocation:
-    """Whatever a hook does, pyopencl's function runs exactly once, and the program gets its outcome."""
+    """One call of pyopencl's function. Whatever a hook does, it runs once and the program gets its outcome."""
 
     __slots__ = ("args", "error", "frame", "function", "kwargs", "result", "waits_at")
 

@@ -47,7 +47,7 @@ class Finalizer:
 
 
 class Registry:
-    """A tag is a Finalizer whose arguments are the object's record and its family."""
+    """Ties pyopencl's wrappers to their records, by a tag: a Finalizer that holds the record and its family."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._capture = session, session.capture
@@ -152,7 +152,7 @@ class Registry:
         return self.record_of(wrapper, "context")  # type: ignore[no-any-return]
 
     def program(self, wrapper: Any) -> Program:
-        """pyopencl's `Program` makes the native one when it is first needed."""
+        """The record of a program. pyopencl's `Program` makes the native one when it is first needed."""
         native = wrapper._get_prg() if hasattr(wrapper, "_get_prg") else wrapper
         return self.record_of(native, "program")  # type: ignore[no-any-return]
 

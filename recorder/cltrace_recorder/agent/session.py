@@ -21,7 +21,7 @@ from cltrace.capture.repeats import RepeatCache
 from cltrace.capture.spool import FULL, CollectorGoneError, Spool
 from cltrace.opencl.calls import FUNCTION_NUMBERS, FUNCTIONS, UNCOVERED
 from cltrace_recorder.agent import identity
-from cltrace_recorder.agent.invocation import Invocation, stands_in, verdict_of
+from cltrace_recorder.agent.invocation import Invocation, stands_in, status_of
 from cltrace_recorder.agent.registry import Registry
 from cltrace_recorder.agent.stacks import Stacks
 
@@ -158,7 +158,7 @@ class Session:
     def failed(self, index: int, error: Exception) -> None:
         if self.interrupts(error):
             raise error
-        status, refusal = verdict_of(error)
+        status, refusal = status_of(error)
         if refusal:
             self.record("notes", (index, {"refused": refusal}))
         self.send((messages.RETURN, index, status, perf_counter_ns() - self.epoch, None))
@@ -251,7 +251,7 @@ class Session:
         return event and self.driver.event_from(event.int_ptr, True)
 
     def settle(self, commands: Sequence[Command | None]) -> None:
-        """Call it just after the program's own wait for these commands."""
+        """Waits for these commands' snapshots. Call it just after the program's own wait for them."""
         self.capture.settle(commands, self._wait_unlocked)
 
     def _wait_unlocked(self, events: list[Event]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cltrace_recorder.agent.hooks.setup import answering, foreign
 from cltrace_recorder.agent.hooks.values import host_bytes, size, text
-from cltrace_recorder.agent.invocation import Invocation, verdict_of
+from cltrace_recorder.agent.invocation import Invocation, status_of
 from cltrace_recorder.agent.process import PROCESS
 from cltrace_recorder.agent.records import Program
 from cltrace_recorder.agent.session import Session
@@ -29,7 +29,7 @@ def _encoded(source: str | bytes) -> bytes:
 
 
 def _cached_source(frame: FrameType) -> bytes | None:
-    """pyopencl's cache hands the driver binaries in place of the source."""
+    """Notes a program's source, since pyopencl's cache hands the driver binaries in its place."""
     if frame.f_globals.get("__name__") == "pyopencl.cache" and "src" in frame.f_locals:
         return _encoded(frame.f_locals["src"])
     return None
@@ -92,7 +92,7 @@ def _build(session: Session, call: Invocation, name: str, self: Any, options: An
     device_ids = session.objects.devices(devices)
     facts = {"index": session.next_index, "options": given, "compile": headers is not None, **named}
     session.make(call, name, built.id, device_ids, given, *named.values())
-    session.objects.adoption.build(built, {**facts, "status": verdict_of(call.error)[0] if call.error else 0}, programs)
+    session.objects.adoption.build(built, {**facts, "status": status_of(call.error)[0] if call.error else 0}, programs)
 
 
 def build(session: Session, call: Invocation, self: Any, options: Any = "", devices: Any = None) -> None:
