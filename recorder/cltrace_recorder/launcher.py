@@ -39,6 +39,16 @@ def environment(settings: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def _survived(probe: subprocess.Popen[bytes]) -> bool:
+    """Whether `cat` still echoes. Its exit alone won't tell, since on a busy machine that can come late."""
+    assert probe.stdin and probe.stdout
+    with suppress(subprocess.TimeoutExpired):
+        probe.wait(_PROBE_SECONDS)  # the signal reaches the group's members one after another
+    with suppress(BrokenPipeError):
+        probe.stdin.write(b".")
+    return bool(probe.stdout.read(1))
+
+
 class Program:
     """The running command. A signal to cltrace alone is passed on; one to the whole group has reached it already."""
 
@@ -59,21 +69,19 @@ class Program:
         """An idle process in the same group, which only a signal to the group ends."""
         with suppress(OSError):
             if os.name == "posix":
-                return subprocess.Popen(
-                    ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
-                )
+                pipe = subprocess.PIPE
+                return subprocess.Popen(["cat"], bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         return None
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._process.returncode is not None:
             self.stop_waiting = True
         elif self._group_probe:
-            try:
-                self._group_probe.wait(_PROBE_SECONDS)
-                self._group_probe = self._new_group_probe()
-            except subprocess.TimeoutExpired:
+            if _survived(self._group_probe):
                 with suppress(ProcessLookupError):
                     os.kill(self._process.pid, number)
+            else:
+                self._group_probe = self._new_group_probe()
 
     def is_over(self) -> bool:
         return self._process.poll() is not None

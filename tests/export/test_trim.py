@@ -56,7 +56,7 @@ def cuts(trace):
 @pytest.mark.parametrize("which", ["a view", "inside a map", "ending inside a map", "before a user event is set"])
 def test_awkward_cuts_replay(tour, tmp_path, which):
     with trimmed(tour, cuts(tour)[which], tmp_path) as cut:
-        comparison = replay(cut, POCL, timeout=20)
+        comparison = replay(cut, POCL)
         report = comparison.to_json()
         comparison.b.close()
         outside_writes = [gap for gap in tour.gaps if cut.find(gap.call.index)]

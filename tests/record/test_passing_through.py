@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 import venv
 from pathlib import Path
 
@@ -66,6 +67,20 @@ def test_signal_reaches_the_program_once(script, tmp_path, send):
         assert recorder.stdout.readline() == b"ready\n"
         send(recorder.pid, signal.SIGINT)
         assert recorder.wait(30) == 41
+
+
+def test_signal_to_the_group_is_not_repeated_when_the_probe_is_slow_to_die(script, tmp_path):
+    command = sys.executable, "-m", "cltrace", "record", sys.executable, script(WAITING.replace("0.3", "1.5"))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=tmp_path, start_new_session=True) as recorder:
+        assert recorder.stdout.readline() == b"ready\n"
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        (probe,) = (int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "cat\n")
+        os.kill(probe, signal.SIGSTOP)
+        time.sleep(0.1)
+        os.killpg(recorder.pid, signal.SIGINT)
+        time.sleep(0.5)
+        os.kill(probe, signal.SIGCONT)
+        assert recorder.wait(60) == 41
 
 
 def test_names_are_numbered_and_only_o_replaces(script, tmp_path):

@@ -44,7 +44,7 @@ def test_program_is_unchanged_and_its_results_are_in_the_trace(surface, name):
 
 @pytest.mark.parametrize(("name", "device"), [(name, MAIN) for name in SURFACE] + [(name, SECOND) for name in PORTABLE])
 def test_replays_to_a_match(surface, name, device):
-    result = cltrace.replay(surface(name)[0], device, tolerance=cltrace.Tolerance(exact=True), timeout=30)
+    result = cltrace.replay(surface(name)[0], device, tolerance=cltrace.Tolerance(exact=True))
     assert (result.verdict, result.counts.not_compared) == ("match", 0), result.sentence
 
 

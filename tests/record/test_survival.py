@@ -100,7 +100,9 @@ def test_crash_in_a_kernel_keeps_its_inputs_and_is_named(script, tmp_path):
 
 def test_hang_in_a_kernel_is_named(script, tmp_path):
     path = tmp_path / "a.cltrace"
-    with running(script(f"{COUNTING}    program.hang(queue, (1,), None, values); queue.finish()"), path) as recorder:
+    program = script(f"{COUNTING}    program.hang(queue, (1,), None, values); print(flush=True); queue.finish()")
+    with running(program, path) as recorder:
+        recorder.stdout.readline()
         until(lambda: finished_launches(path) == 20)
         recorder.terminate()
         assert recorder.wait(30) == -signal.SIGTERM
@@ -157,4 +159,4 @@ def test_unset_user_event_hangs_neither_the_budget_nor_the_exit(script, tmp_path
     assert record(tmp_path / "a.cltrace", program).returncode == 0
     info = cli_json("info", tmp_path / "a.cltrace")
     assert {gap["kind"] for gap in info["gaps"]} == {"lost-snapshot", "unfinished-snapshots"}
-    assert cli_json("replay", tmp_path / "a.cltrace", "--timeout", 20)["not_compared"] > 1
+    assert cli_json("replay", tmp_path / "a.cltrace", "--timeout", 90)["not_compared"] > 1

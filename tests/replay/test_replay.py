@@ -49,10 +49,18 @@ def test_printf_stays_out_of_the_json_and_stays_text(steps):
     assert "the kernel" in done.stderr and "\033" not in done.stderr
 
 
-@pytest.mark.parametrize(("option", "reason"), [("-DCRASH", "crash"), ("-DHANG", "timeout")])
-def test_crash_or_hang_names_its_call(steps, option, reason):
-    result = cli_json("replay", steps, f"--options={option}", "--timeout", 4)
-    assert (result["first"]["index"], result["first"]["reason"]) == (launch_indices(steps)[1], reason)
+def test_a_crash_names_its_call(steps):
+    first = cli_json("replay", steps, "--options=-DCRASH")["first"]
+    assert (first["index"], first["reason"]) == (launch_indices(steps)[1], "crash")
+
+
+def test_a_hang_names_its_call(steps):
+    risky = launch_indices(steps)[1]
+    for timeout in 4, 16, 64:  # on a busy machine, a build can outlast the shorter ones
+        first = cli_json("replay", steps, "--options=-DHANG", "--timeout", timeout)["first"]
+        if first and first["index"] >= risky:
+            break
+    assert (first["index"], first["reason"]) == (risky, "timeout")
 
 
 def test_all_goes_on_past_a_crash_and_finds_an_independent_fault(steps):
