@@ -31,6 +31,7 @@ class Memory:
         if parent:
             parent.views += 1
         self.released = False
+        self.has_view = False  # the trace has the strides of an array view of it
         self._svm_buffer = 0
         # These count on the root.
         self.state = FRESH

@@ -166,6 +166,16 @@ class Call:
         return self.notes.get("refused")
 
     @property
+    def implicit(self) -> bool:
+        """Whether a destructor made it."""
+        return bool(self.notes.get("implicit"))
+
+    @property
+    def column_order(self) -> bool:
+        """Whether its host array was in Fortran's order. `host_array` then has the reversed shape."""
+        return bool(self.notes.get("column_order"))
+
+    @property
     def skipped(self) -> bool:
         """Whether this is in a replay, which left it out."""
         return "skipped" in self.notes

@@ -32,6 +32,14 @@ class HostArray(NamedTuple):
         return None if dtype is None else cls(dtype, encoded[1])
 
 
+class ArrayView(NamedTuple):
+    """A slice or transpose of a device array, whose buffer the program took just before the call with that index."""
+
+    call: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+
+
 class Object:
     context = Fact(0)  # an id
 
@@ -88,6 +96,11 @@ class Memory(Object):
     """A buffer, sub-buffer, image, pipe or SVM allocation."""
 
     address = Fact(0)  # of an SVM allocation, in the recorded process
+    pooled = Fact(False)
+
+    @property
+    def view(self) -> ArrayView | None:
+        return ArrayView(*self.facts["view"]) if "view" in self.facts else None
 
     @cached_property
     def description(self) -> MemoryDescription:

@@ -96,6 +96,8 @@ _MEMORY = {
     "host_array": _HOST_ARRAY,
     "array": _HOST_ARRAY,
     "address": SIZE,
+    "pooled": bool,
+    "view": (INDEX, [SIZE], [int]),
 }
 _IMAGE_NUMBERS = tuple(
     f"image_{key}" for key in ("type", "width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
@@ -177,7 +179,11 @@ THREAD = (ID, str)
 GAP = (maybe(INDEX), str, str)
 NOTE = (
     INDEX,
-    {**dict.fromkeys(("refused", "skipped", "printf", "died"), str), "implicit": bool, "host_range": (int, int)},
+    {
+        **dict.fromkeys(("refused", "skipped", "printf", "died"), str),
+        **dict.fromkeys(("implicit", "column_order"), bool),
+        "host_range": (int, int),
+    },
 )
 REGION = (str, INDEX, INDEX)
 HEADER = {

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.analysis.host_arrays import Link, LinkedArray, host_arrays
 from cltrace.analysis.launches import launch_groups
-from cltrace.analysis.maps import map_of
-from cltrace.analysis.touches import uses_after, uses_before
-from cltrace.analysis.usage import only_moves, usage
+from cltrace.analysis.usage import only_moves
 from cltrace.checks.evidence import named
 from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Argument, Call
@@ -80,11 +79,12 @@ def arrays(trace: Trace) -> Iterator[Finding]:
             memory, dtype = argument.memory, argument.dtype
             if memory is None or dtype is None or memory.kind == "image" or argument.parameter is None:
                 continue
-            for array, role in _host_arrays(call, trace.call(last), argument, memory):
-                if misfit := _misfit(array, dtype, math.prod(call.args["global_work_size"] or ())):
+            for linked in host_arrays(call, trace.call(last), argument, memory):
+                if misfit := _misfit(linked.array, dtype, math.prod(call.args["global_work_size"] or ())):
                     severity, problem, fix = misfit
                     if not dtype.names and call.kernel and only_moves(call.kernel, argument.name):
                         severity = "warning"  # any type will do for a copy
+                    role = _link_text(linked, argument, memory)
                     message = f"{argument.name!r} is declared {argument.parameter.type}, but {role} {problem}."
                     yield Finding(
                         call, Kind.ARGUMENT_TYPE, severity, message, fix, argument.name, memory.id, count=times
@@ -92,23 +92,10 @@ def arrays(trace: Trace) -> Iterator[Finding]:
                     break
 
 
-def _host_arrays(first: Call, last: Call, argument: Argument, memory: Memory) -> Iterator[tuple[HostArray, str]]:
-    """What the host put there just before these launches, and what it took out just after.
-
-    A transfer of more or less than the argument may be of an arena that holds several types.
-    """
-    used = usage(first, argument)
-    before = next(uses_before(memory, first), None)
-    if before and before.category == "unmap":
-        before = map_of(before)
-    after = next(uses_after(memory, last), None)
-    for call, wanted, verb in (before, used.reads, "filled it from"), (after, used.writes, "fetches it into"):
-        if call and wanted and call.host_array and (call is before or not any(each.writes for each in call.accesses)):
-            whole = any(each.memory == memory.id and not each.box.offset for each in call.accesses)
-            if whole and (call.category != "read" or call is after):
-                yield call.host_array, f"{named(call)} {verb}"
-    if before is None and memory.host_array and (used.reads or memory.backs_an_array):
-        yield memory.host_array, "its array has" if memory.name == argument.name else f"{memory.name!r} holds"
+def _link_text(linked: LinkedArray, argument: Argument, memory: Memory) -> str:
+    if linked.link is Link.MADE_FOR or linked.call is None:
+        return "its array has" if memory.name == argument.name else f"{memory.name!r} holds"
+    return f"{named(linked.call)} {'filled it from' if linked.link is Link.FILLED_FROM else 'fetches it into'}"
 
 
 def _leaves(dtype: np.dtype[Any], offset: int = 0) -> Iterator[Leaf]:

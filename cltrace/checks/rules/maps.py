@@ -119,6 +119,7 @@ def launches_while_mapped(trace: Trace) -> Iterator[Finding]:
             if memory.flags & Mem.SVM_FINE_GRAIN_BUFFER:
                 continue
             writable = call.args["map_flags"] & MAP_WRITES
+            risk = "the kernel misses what the host stores there" if writable else "the map keeps the old values"
             for later in islice(uses_after(memory, call), _NEARBY):
                 if unmap and later.index >= unmap.index:
                     break
@@ -130,7 +131,7 @@ def launches_while_mapped(trace: Trace) -> Iterator[Finding]:
                             Kind.UNMAPPED_HOST_ACCESS,
                             "warning",
                             f"The host still has {exact_size(mapped.box.size)} of {memory.name!r} mapped, by "
-                            f"{named(call)}. A device with its own memory sees no change made through that map.",
+                            f"{named(call)}. On a device with its own memory, {risk}.",
                             "Unmap before the launch (array.base.release()), and map again after it.",
                             each.arg,
                             memory.id,

@@ -15,6 +15,7 @@ from cltrace_recorder.agent.hooks import values
 from cltrace_recorder.agent.hooks.setup import foreign
 from cltrace_recorder.agent.hooks.values import host_bytes, padded
 from cltrace_recorder.agent.invocation import Invocation
+from cltrace_recorder.agent.layouts import note_column_order, watch_device_arrays
 from cltrace_recorder.agent.names import describe_array, facts_from_caller
 from cltrace_recorder.agent.patching import Raw
 from cltrace_recorder.agent.process import PROCESS
@@ -31,6 +32,8 @@ def _register(
     handle = 0 if kind == "svm" else session.driver.handle_of(wrapper)
     memory = session.objects.add_memory(kind, {**facts, **facts_from_caller(call.frame)}, context, handle, parent)
     session.objects.tag(wrapper, "svm" if kind == "svm" else "memory", handle or memory.address, memory)
+    if "array" in memory.facts:
+        watch_device_arrays()
     return memory
 
 
@@ -51,6 +54,7 @@ def buffer(
 ) -> None:
     owner, data = session.objects.context(context), None if hostbuf is None else host_bytes(hostbuf)
     length = values.size(size) or (0 if data is None else len(data))
+    note_column_order(session, hostbuf)
     made = session.make(call, "clCreateBuffer", owner.id, values.size(flags), length, describe_array(hostbuf))
     if not made:
         return
@@ -143,6 +147,7 @@ def image(
         parent.id if parent else 0,
         describe_array(hostbuf),
     )
+    note_column_order(session, hostbuf)
     made = session.make(call, "clCreateImage", *arguments)
     if made:
         memory = _register(session, call, self, "image", made, owner.handle, parent)

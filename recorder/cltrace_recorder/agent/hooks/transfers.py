@@ -14,6 +14,7 @@ from cltrace_recorder.agent.hooks.events import wait_when_dropped
 from cltrace_recorder.agent.hooks.setup import uncovered
 from cltrace_recorder.agent.hooks.values import host_bytes, padded, size, sizes
 from cltrace_recorder.agent.invocation import Invocation
+from cltrace_recorder.agent.layouts import note_column_order
 from cltrace_recorder.agent.names import describe_array
 from cltrace_recorder.agent.session import Session
 
@@ -67,6 +68,7 @@ def _range(name: str, offset_name: str) -> Hook:
         data, blocks = host_bytes(hostbuf), bool(is_blocking)
         place = size(named.get(offset_name, offset)), len(data)
         args = session.objects.memory(mem).id, blocks, *place, describe_array(hostbuf)
+        note_column_order(session, hostbuf)
         _with_host(session, call, name, queue, args, wait_for, blocks, HostSide.plain(data))
 
     return hook
@@ -115,6 +117,7 @@ def _pixels(name: str) -> Hook:
         region, pitches = values.region(region), sizes((row_pitch, slice_pitch))
         args = image.id, blocks, values.origin(origin), region, *pitches, describe_array(hostbuf)
         side = HostSide(host_bytes(hostbuf), host_pixels(image.facts, region, *pitches))
+        note_column_order(session, hostbuf)
         _with_host(session, call, name, queue, args, wait_for, blocks, side)
 
     return hook
@@ -137,6 +140,7 @@ def svm_memcpy(
     args = blocks, target, source, length, None if target and source else describe_array(getattr(host, "mem", None))
     array = getattr(host, "mem", None)
     data = memory_at(host.svm_ptr, min(length, host.size)) if array is None else host_bytes(array)[:length]
+    note_column_order(session, array)
     _with_host(session, call, "clEnqueueSVMMemcpy", queue, args, wait_for, blocks, HostSide.plain(data))
 
 
