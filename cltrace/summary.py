@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.analysis.unread_sources import unread_sources
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.objects import MEMORY_KINDS
@@ -81,6 +82,7 @@ class Summary:
             notes.append(
                 f"{lacking:,} of {counted(len(trace.snapshots), 'snapshot')} hold no data, and can't be compared."
             )
+        notes += [f"{each[0].upper()}{each[1:]}." for each in unread_sources(trace)]
         if trace.forced_waits:
             times = counted(trace.forced_waits, "time")
             notes.append(f"The recorder waited {times} for its own snapshots, which can hide a fault of timing.")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.analysis.unread_sources import unread_sources
 from cltrace.model.trace import Trace
 from cltrace.text import counted
 
@@ -70,6 +71,7 @@ def _missing_calls(trace: Trace) -> Iterator[Omission]:
 
 
 def _unknown_kernels(trace: Trace) -> Iterator[Omission]:
+    yield from (Omission(Reason.UNREAD_SOURCE, each) for each in unread_sources(trace))
     kernels = dict.fromkeys(each.name for each in trace.kernels if each.num_args and not each.parameters)
     if kernels:
         names = ", ".join(list(kernels)[:_LISTED])

@@ -46,6 +46,7 @@ _NO_PROBES = """\
 """
 _NO_ASSEMBLY = "".join(f"#undef {word}\n#define {word} cltrace_refuses_inline_assembly\n" for word in ASSEMBLY)
 _REFUSAL = "#error This file hides an include in a way that cltrace can not follow.\n"
+_COMPLEX_DOUBLES = re.compile(rb"^[ \t]*#[ \t]*define[ \t]+PYOPENCL_DEFINE_CDOUBLE[ \t]*$", re.MULTILINE)
 _MAIN = ""
 
 
@@ -60,6 +61,11 @@ class Portable(NamedTuple):
     def unpack(self, folder: Path) -> None:
         for name, text in self.files.items():
             (folder / name).write_bytes(text)
+
+
+def without_complex_doubles(source: bytes) -> bytes:
+    """pyopencl declares them in every reduction and list builder, used or not, if the device has doubles."""
+    return _COMPLEX_DOUBLES.sub(b"", source)
 
 
 def portable(

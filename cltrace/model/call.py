@@ -15,6 +15,7 @@ from cltrace.model.values import Value, ValueKind
 from cltrace.opencl.calls import Access, Category, Function
 from cltrace.opencl.constants import SUCCESS, Map, status_name
 from cltrace.opencl.roles import Role
+from cltrace.source.samplers import Sampler
 from cltrace.store.frames import malformed
 
 if TYPE_CHECKING:
@@ -216,6 +217,18 @@ class Call:
         if self.category == "argument":
             return [self._argument(self.args["arg_index"], self.args["arg_value"])]
         return [self._argument(slot, raw) for slot, raw in enumerate(self.args.get("kernel_args", ()))]
+
+    @property
+    def local_sizes(self) -> dict[int, int]:
+        """The bytes of a launch's `__local` arguments, by slot."""
+        return {each.slot: each.raw[1] for each in self.arguments if each.kind == "local"}
+
+    @property
+    def samplers(self) -> dict[int, Sampler]:
+        """A launch's sampler arguments, by slot."""
+        given = {each.slot: self.trace.objects[each.raw[1]].facts for each in self.arguments if each.kind == "sampler"}
+        keys = "normalized_coords", "addressing_mode", "filter_mode"
+        return {slot: Sampler.made_with(*(facts[key] for key in keys)) for slot, facts in given.items()}
 
     def _argument(self, slot: int, raw: Any) -> Argument:
         kernel = self.trace.objects.kernel(self.args["kernel"])

@@ -16,6 +16,8 @@ from cltrace.model.source_types import SourceTypes
 from cltrace.opencl.arrays import decode_dtype
 from cltrace.opencl.constants import QueueFlag
 from cltrace.opencl.geometry import Extent, extent_of
+from cltrace.source.facts import KernelFacts
+from cltrace.source.tree import Unit
 from cltrace.store.frames import check_depth, malformed
 
 MEMORY_KINDS = ("buffer", "image", "svm", "pipe")
@@ -214,17 +216,47 @@ class Build(Object):
         """The text of each included file, by its path on the recording machine."""
         return {path: text.decode(errors="replace") for path, text in self.included_files}
 
+    @property
+    def device(self) -> Device | None:
+        """The first of its context."""
+        context = self._objects.get(self.program.facts["context"])
+        devices = context.facts.get("devices") if context else None
+        return self._objects.device(devices[0]) if devices else None
+
+    @property
+    def compiled(self) -> list[Build]:
+        """Itself; or, for a link, the builds that it put together."""
+        found: dict[int, Build] = {}
+        pending = [self]
+        while pending:
+            build = pending.pop()
+            if found.setdefault(build.id, build) is build and build.program.inputs:
+                earlier = ([each for each in program.builds if each.id < build.id] for program in build.program.inputs)
+                pending += [each[-1] for each in earlier if each and each[-1].id not in found]
+        return [each for each in found.values() if not each.program.inputs]
+
+    def with_options(self, options: str) -> Build:
+        return Build(self._objects, self.id, self.kind, {**self.facts, "options": options})
+
+    @cached_property
+    def _units(self) -> dict[str, Unit]:
+        return {}
+
+    def unit_on(self, device: Device | None) -> Unit:
+        """Its source as that device's compiler reads it."""
+        from cltrace.model.source_reading import read_build
+
+        if str(device) not in self._units:
+            self._units[str(device)] = read_build(self, device)
+        return self._units[str(device)]
+
     @cached_property
     def types(self) -> SourceTypes:
-        return SourceTypes(self._all_text(), self.options)
+        return self.signatures
 
     @cached_property
     def signatures(self) -> Signatures:
-        return Signatures(self._all_text(), self.options)
-
-    def _all_text(self) -> str:
-        sources = [each.source or "" for each in (self.program, *self.program.inputs)]
-        return "\n".join([*self.includes.values(), *sources])
+        return Signatures.in_units(lambda: [each.unit_on(self.device) for each in self.compiled])
 
 
 class Parameter(NamedTuple):
@@ -253,6 +285,17 @@ class Kernel(Object):
     @property
     def build(self) -> Build | None:
         return self._objects.typed(self.facts["build"], Build) if self.facts.get("build") else None
+
+    @cached_property
+    def source(self) -> KernelFacts:
+        """What its source says about it, on the device that it was built for."""
+        return self.source_on(self.build.device if self.build else None)
+
+    def source_on(self, device: Device | None, source: str | None = None, options: str | None = None) -> KernelFacts:
+        """`source` and `options` replace the recorded ones of the program that defines it."""
+        from cltrace.model.source_reading import read_kernel
+
+        return read_kernel(self, device, source, options)
 
     @cached_property
     def parameters(self) -> list[Parameter]:

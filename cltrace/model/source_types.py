@@ -1,17 +1,17 @@
-"""OpenCL C types as numpy types, with the typedefs, macros and structs of a program's source.
-
-This is no compiler. A name that the source defines in two ways, as under `#if`, has no type here.
-"""
+"""OpenCL C types as numpy types."""
 
 from __future__ import annotations
 
 import re
-import threading
-from collections import defaultdict
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+
+from cltrace.source.reading import read
+from cltrace.source.tokens import TOKEN
+from cltrace.source.tree import Form, Request, Type, Unit
 
 _SCALARS = {
     "char": "i1",
@@ -26,22 +26,14 @@ _SCALARS = {
     "uint": "u4",
     "ulong": "u8",
     "bool": "u1",
-    "cfloat_t": "c8",
-    "cdouble_t": "c16",  # pyopencl-complex.h makes these with nested macros
+    "cfloat_t": "c8",  # pyopencl-complex.h makes these unions
+    "cdouble_t": "c16",
 }
 _VECTOR = re.compile(r"(?:atomic_)?([a-z_]+?)(2|3|4|8|16)?")
-_NOISE = re.compile(r"\b(?:const|volatile|restrict|signed|(?:__)?(?:global|local|constant|private))\b")
-_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([^\n]{1,200})$", re.MULTILINE)
-_OPTION = re.compile(r"-D\s*(\w+)=(\S+)")
-_TYPEDEF = re.compile(r"\btypedef\s+([\w\s]{1,200}?)\s(\w+)\s*;")
-_ATTRIBUTE = r"((?:\s*__attribute__\s*\(\([^;{}]{0,100}?\)\))*)"
-_STRUCT = re.compile(rf"\b(typedef\s+)?struct\b{_ATTRIBUTE}\s*(\w*)\s*\{{([^{{}}]*)\}}{_ATTRIBUTE}\s*(\w*){_ATTRIBUTE}")
-_PACK = re.compile(r"#\s*pragma\s+pack\b")
-_FIELD = re.compile(r"(.*?)(\w+)\s*((?:\[\s*\w+\s*\]\s*)*)", re.DOTALL)
-_RESOLVING = threading.RLock()  # another thread must not take a type that is half resolved for unknown
+_QUALIFIER = re.compile(r"\b(?:const|volatile|restrict|signed|(?:__)?(?:global|local|constant|private))\b")
 _MAX_DEPTH = 12
 _MAX_SIZE = 1 << 24
+Types = TypeVar("Types", bound="SourceTypes")
 
 
 class CType(NamedTuple):
@@ -51,17 +43,14 @@ class CType(NamedTuple):
     alignment: int
 
 
-class _Struct(NamedTuple):
-    body: str
-    attributes: str
-
-
 def without_comments(source: str) -> str:
     """Lines keep their numbers."""
-    return _COMMENT.sub(lambda found: found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n"), source)
+    comments = "line_comment", "block_comment"
+    return TOKEN.sub(
+        lambda found: " " + "\n" * found[0].count("\n") if found.lastgroup in comments else found[0], source
+    )
 
 
-@lru_cache(maxsize=64)
 def plain(source: str) -> str:
     """Without comments, and with continued lines joined."""
     return without_comments(source.replace("\r\n", "\n").replace("\\\n", ""))
@@ -83,76 +72,53 @@ def builtin_type(name: str) -> CType | None:
     return CType(dtype, dtype.itemsize // 2 if scalar.kind == "c" else dtype.itemsize)
 
 
+def dtype_of(type: Type, depth: int = _MAX_DEPTH) -> np.dtype[Any] | None:
+    """None for a type with no one reading, such as a union. Inside a struct, that is a field of bytes."""
+    builtin = builtin_type(type.name.removeprefix("union ").removeprefix("struct "))
+    if builtin and builtin.dtype.itemsize == type.size:
+        return builtin.dtype
+    if not depth or not 0 < type.size <= _MAX_SIZE:
+        return None
+    if type.form is Form.POINTER:
+        return np.dtype(f"u{type.size}")
+    if type.form is Form.ARRAY and type.element and (element := dtype_of(type.element, depth - 1)) is not None:
+        return np.dtype((element.base, (type.count, *element.shape)))
+    if type.form is not Form.STRUCT:
+        return None
+    fields = [each for each in type.fields if each.type.size]
+    formats = [dtype_of(each.type, depth - 1) for each in fields]
+    layout = {
+        "names": [each.name or f"<unnamed {each.offset}>" for each in fields],
+        "formats": [
+            ("u1", (each.type.size,)) if known is None else known for each, known in zip(fields, formats, strict=True)
+        ],
+        "offsets": [each.offset for each in fields],
+        "itemsize": type.size,
+    }
+    return np.dtype(layout) if fields else None  # type: ignore[call-overload]
+
+
 class SourceTypes:
+    """The types that a source names. It is read when the first of them is asked for."""
+
     def __init__(self, source: str, options: str = "") -> None:
-        text = plain(source)
-        self._meanings: defaultdict[str, set[str | _Struct]] = defaultdict(set)
-        self._known: dict[str, CType | None] = {}
-        for name, meaning in _DEFINE.findall(text):
-            self._meanings[name].add(meaning.strip())
-        for meaning, name in _TYPEDEF.findall(text):
-            self._meanings[name].add(meaning.strip())
-        packing = _PACK.search(text)
-        for found in _STRUCT.finditer(text):
-            typedef, first, tag, body, second, name, third = found.groups("")
-            if packing and packing.start() < found.start():
-                body = ""  # its layout hangs on the pragmas' stack, and so counts as unknown
-            for key in f"struct {tag}" * bool(tag), name * bool(typedef):
-                self._meanings[key].add(_Struct(body, first + second + third))
-        self._meanings.pop("", None)
-        self._meanings.update({name: {meaning} for name, meaning in _OPTION.findall(options)})
+        self._read: Callable[[], list[Unit]] = lambda: [read(Request((("", source),), options=options))]
 
-    def resolve(self, name: str, depth: int = _MAX_DEPTH) -> CType | None:
-        """The type that `name` stands for, or None if the source leaves it unclear."""
-        name = " ".join(_NOISE.sub(" ", name).split())
-        with _RESOLVING:
-            if name not in self._known:
-                self._known[name] = None  # a type that contains itself has no size
-                self._known[name] = builtin_type(name) or self._defined(name, depth)
-            return self._known[name]
+    @classmethod
+    def in_units(cls: type[Types], units: Callable[[], list[Unit]]) -> Types:
+        made = cls("")
+        made._read = units
+        return made
 
-    def _defined(self, name: str, depth: int) -> CType | None:
-        meanings = self._meanings.get(name, ())
-        if len(meanings) != 1 or not depth:
-            return None
-        (meaning,) = meanings
-        return self.resolve(meaning, depth - 1) if isinstance(meaning, str) else self._struct(meaning, depth - 1)
+    @cached_property
+    def _units(self) -> list[Unit]:
+        return self._read()
 
-    def _number(self, word: str) -> int | None:
-        meanings = self._meanings.get(word, {word})
-        digits = str(min(meanings, key=str)).strip("()uU") if len(meanings) == 1 else ""
-        return int(digits) if re.fullmatch(r"[1-9][0-9]{0,7}", digits) else None
-
-    def _fields(self, body: str, depth: int) -> dict[str, CType] | None:
-        fields = {}
-        for declaration in filter(str.strip, body.split(";")):
-            base = None
-            for declarator in declaration.split(","):
-                found = _FIELD.fullmatch(declarator.strip()) if len(declarator) < 200 else None
-                if not found or (base and found[1].strip()):
-                    return None
-                base = base or self.resolve(found[1], depth)
-                shape = tuple(self._number(word) or 0 for word in re.findall(r"\w+", found[3]))
-                if not base or not 0 < base.dtype.itemsize * np.prod(shape, dtype=float) <= _MAX_SIZE:
-                    return None
-                fields[found[2]] = CType(np.dtype((base.dtype, shape[:8])) if shape else base.dtype, base.alignment)
-        return fields
-
-    def _struct(self, struct: _Struct, depth: int) -> CType | None:
-        fields = self._fields(struct.body, depth)
-        if not fields:
-            return None
-        aligned = re.search(r"aligned_*\s*\(\s*(\w+)", struct.attributes)
-        size, widest, offsets = 0, (aligned and self._number(aligned[1])) or 1, []
-        for field in fields.values():
-            alignment = 1 if "packed" in struct.attributes else field.alignment
-            offsets.append(size + -size % alignment)
-            size, widest = offsets[-1] + field.dtype.itemsize, max(widest, alignment)
-        size += -size % widest
-        if size > _MAX_SIZE:
-            return None
-        formats = [field.dtype for field in fields.values()]
-        return CType(
-            np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}),
-            widest,
-        )
+    def resolve(self, name: str) -> CType | None:
+        """The type that `name` stands for, or None if the source has none of that name or can't be read."""
+        name = " ".join(_QUALIFIER.sub(" ", name).split())
+        if builtin := builtin_type(name):
+            return builtin
+        found = next((unit.types[name] for unit in self._units if name in unit.types and not unit.problem), None)
+        dtype = dtype_of(found) if found else None
+        return CType(dtype, found.alignment) if found and dtype is not None else None

@@ -39,10 +39,8 @@ def test_the_source_says_what_the_driver_says(recorded, script, opened):
 
 
 def test_a_source_that_leaves_doubt_says_nothing():
-    twice = "#if A\nkernel void k(global int *x) {}\n#else\nkernel void k(global float *x) {}\n#endif"
-    hidden = "kernel void k(LIST(x)) {}"
-    assert [Signatures(each, "").of("k", 1) for each in (twice, hidden)] == [[], []]
-    assert Signatures(SOURCE, "").of("mixed", 7) == []
+    assert Signatures("kernel void k(LIST(x)) {}", "").of("k", 1) == []
+    assert Signatures(SOURCE, "-DREAL=float").of("mixed", 7) == []
 
 
 def test_a_kernel_from_before_the_recording_has_names_and_types(script, tmp_path):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from cltrace.analysis.usage import unconditional_lines
 from cltrace.checks.checked_device import CheckedDevice, version
 from cltrace.checks.finding import Finding, KernelLine, Kind, Severity
 from cltrace.model.call import Call
@@ -13,6 +12,7 @@ from cltrace.model.describe import format_name
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import DEVICE_SVM_FINE_GRAIN_BUFFER, Mem, QueueFlag
+from cltrace.source.tree import Place
 
 _DOUBLE = re.compile(r"\b(?:double(?:2|3|4|8|16)?|cdouble_t)\b")
 _PRAGMA = re.compile(r"#\s*pragma\s+OPENCL\s+EXTENSION\s+(cl_\w+)\s*:\s*enable")
@@ -65,15 +65,15 @@ def _lacking(call: Call, device: Device) -> tuple[str, str] | None:
 
 
 def _build(call: Call, device: Device, checked: CheckedDevice) -> Iterator[Finding]:
-    def found(message: str, fix: str, line: tuple[int, str] | None = None, severity: Severity = "error") -> Finding:
-        where = line and KernelLine(program.id, line[0], line[1].strip())
+    def found(message: str, fix: str, line: Place | None = None, severity: Severity = "error") -> Finding:
+        where = line and KernelLine(program.id, line.line, line.text, line.file)
         return Finding(call, Kind.MISSING_FEATURE, severity, message + checked.reaction(call), fix, kernel_line=where)
 
     program, options = call.trace.objects.program(call.args["program"]), call.args["options"]
-    lines = unconditional_lines(program.source or "")
+    lines = [line for each in program.builds if each.created == call.index for line in each.unit_on(device).lines()]
     complaints = _complaints(call, checked)
     doubles = "cl_khr_fp64" in device.extensions or device.double_fp_config
-    line = next((each for each in lines if _DOUBLE.search(each[1]) and "#" not in each[1]), None)
+    line = next((place for place, text in lines if _DOUBLE.search(text)), None)
     if not doubles and (line or _passes_doubles(call) or "fp64" in complaints):
         yield found(
             f"The program uses double, and {device.name} lacks double precision (cl_khr_fp64).",
@@ -81,8 +81,8 @@ def _build(call: Call, device: Device, checked: CheckedDevice) -> Iterator[Findi
             line,
         )
         return
-    for line in lines:
-        if (asked := _PRAGMA.search(line[1])) and asked[1] not in device.extensions:
+    for line, text in lines:
+        if (asked := _PRAGMA.search(text)) and asked[1] not in device.extensions:
             yield found(
                 f"The program enables {asked[1]}, which {device.name} lacks.",
                 f"Put its uses under #ifdef {asked[1]}, with another way for other devices.",

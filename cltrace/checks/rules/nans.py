@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from cltrace.analysis.races import is_raced
-from cltrace.analysis.usage import body, usage
+from cltrace.analysis.usage import usage
 from cltrace.checks.evidence import typed
 from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Argument, Call
@@ -19,7 +18,7 @@ from cltrace.model.trace import Trace
 from cltrace.opencl.roles import Role
 from cltrace.text import counted
 
-_ON_PURPOSE = re.compile(r"\b(?:NAN|INFINITY|HUGE_VALF?|nan)\b")
+_ON_PURPOSE = "NAN", "INFINITY", "HUGE_VAL", "HUGE_VALF", "nan"
 _TRIES = 8  # launches of one kernel that get a close look
 
 
@@ -82,7 +81,7 @@ def first_nans(trace: Trace) -> Iterator[Finding]:
         yield Finding(
             call,
             Kind.FIRST_NAN,
-            "note" if _ON_PURPOSE.search(body(call.kernel) or call.kernel.program.source or "") else "warning",
+            "note" if call.kernel.source.mentions(*_ON_PURPOSE) else "warning",
             f"All inputs are finite, but {argument.name!r} gets {what} among its {len(values):,} numbers, "
             f"the first at element {made.argmax():,}.",
             "Look at the inputs of that element for a division by zero, an overflow, or sqrt or log out of range.",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int32
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from cltrace.capture.native import DriverError, handles, sizes
 from cltrace.model.building import portable
+from cltrace.model.building import without_complex_doubles as without_complex_doubles
 from cltrace.model.objects import Build, Program
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import PROGRAM_BUILD_LOG
@@ -18,12 +18,6 @@ from cltrace_replay.engine import Unreplayable
 from cltrace_replay.engine.device import ReplayDevice
 
 _OCLGRIND = "-DPYOPENCL_USING_OCLGRIND"  # pyopencl adds it by itself, for that platform alone
-_COMPLEX_DOUBLES = re.compile(rb"^[ \t]*#[ \t]*define[ \t]+PYOPENCL_DEFINE_CDOUBLE[ \t]*$", re.MULTILINE)
-
-
-def without_complex_doubles(source: bytes) -> bytes:
-    """pyopencl declares them in every reduction and list builder, used or not, if the device has doubles."""
-    return _COMPLEX_DOUBLES.sub(b"", source)
 
 
 class BuildError(DriverError):
@@ -68,7 +62,7 @@ class Builder:
         """Its source and its options."""
         edits, program, target = self._edits, build.program.id, self._target
         if program in edits.options:
-            build = Build(self._trace.objects, build.id, build.kind, {**build.facts, "options": edits.options[program]})
+            build = build.with_options(edits.options[program])
         vendor = target.device.vendor
         made = portable(build, edits.sources.get(program), vendor=vendor, allow_assembly=target.allow_binaries)
         options = [each for each in made.options if not each.startswith(_OCLGRIND)]

@@ -19,7 +19,7 @@ _ATOMIC_RUNS = 4
 
 def unset_local(investigation: Investigation) -> Iterator[Call]:
     for call in investigation.sweep:
-        clean, poisoned = (with_local_bytes(call, byte) for byte in (_CLEAN, _POISON))
+        clean, poisoned = (with_local_bytes(call, byte, device=investigation.devices[0]) for byte in (_CLEAN, _POISON))
         if call.kernel and clean and poisoned:
             yield call
             _try(investigation, call, call.kernel, Trial(call.index, edits=clean), Trial(call.index, edits=poisoned))
