@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cltrace.analysis.unread_sources import unread_sources
+from cltrace.checks.kept import kept_diagnosis
+from cltrace.checks.report import heading
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.objects import MEMORY_KINDS
@@ -41,6 +43,7 @@ class Summary:
         if self.verified:
             trace.verify(progress)
         self.gaps = trace.gaps
+        self.diagnosis = kept_diagnosis(trace)
         self.launches = int(trace.calls.mask("launch").sum())
         self.failed = int(trace.calls.failed.sum())
 
@@ -129,6 +132,7 @@ class Summary:
             "errors": [{**each.place(), "status": _error(each)} for each in self.errors],
             "regions": [each._asdict() for each in trace.regions],
             "notes": self.notes,
+            "diagnosis": self.diagnosis and self.diagnosis.to_json(),
             **{key: header.get(key) for key in ("replay", "trimmed", "redacted")},
         }
 
@@ -152,14 +156,23 @@ class Summary:
             "In flight": [_place(each) for each in ended.in_flight],
             "Incomplete": _capped(trace.damage),
             "Gaps": _capped(list(_gaps(self.gaps))),
+            "Diagnosis": list(self._diagnosis()),
             "Note": self.notes,
         }
-        return [(heading, [printable(line) for line in lines]) for heading, lines in rows.items() if lines]
+        return [(title, [printable(line) for line in lines]) for title, lines in rows.items() if lines]
 
     def text(self) -> str:
         return "\n".join(
-            f"{'' if place else heading:12}{line}" for heading, lines in self.rows() for place, line in enumerate(lines)
+            f"{'' if place else title:12}{line}" for title, lines in self.rows() for place, line in enumerate(lines)
         )
+
+    def _diagnosis(self) -> Iterator[str]:
+        if kept := self.diagnosis:
+            yield f"{kept.headline}; diagnosed on {kept.device}"
+            if kept.edits:
+                yield f"with the edits, {kept.change_counts}"
+            yield from _capped([heading(each) for each in (*kept.findings, *kept.went)])
+            yield "cltrace check shows all of it"
 
     def _origin(self) -> Iterator[str]:
         header = self.trace.header

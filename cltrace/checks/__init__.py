@@ -10,6 +10,8 @@ from cltrace.checks.acceptance import Accepted, accept
 from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.checked_device import CheckedDevice
 from cltrace.checks.finding import KINDS, Finding, KernelLine, Kind, ranked
+from cltrace.checks.kept import kept_diagnosis
+from cltrace.checks.merging import kernel_key
 from cltrace.checks.rules import (
     aliases,
     argument_types,
@@ -61,12 +63,20 @@ DEVICE_RULES: tuple[Callable[[Trace, CheckedDevice], Iterable[Finding]], ...] = 
 
 
 def check(trace: Trace, against: Sequence[Device] | None = None, progress: Progress | None = None) -> list[Finding]:
-    """The findings, most important first. With `against`, also whether the program fits those devices."""
+    """The findings, most important first. With `against`, also whether the program fits those devices.
+
+    A trace that holds a diagnosis gives that one's findings.
+    """
     found = apply_rules(trace, progress)
+    if kept := kept_diagnosis(trace):
+        # A diagnosis has withdrawn or proved the warnings. An error that it lacks comes from a rule that is newer.
+        known = {(each.kind, kernel_key(each.call)) for each in kept.findings}
+        newer = [each for each in traced_to_causes(found) if (each.kind, kernel_key(each.call)) not in known]
+        found = [each for each in newer if each.severity == "error"]
     for device in against or ():
         if not any(device.same_as(own) and device.properties == own.properties for own in trace.devices):
             found += fit(trace, CheckedDevice(device, None))
-    return ranked(traced_to_causes(found))
+    return ranked([*(kept.findings if kept else ()), *traced_to_causes(found)])
 
 
 def apply_rules(trace: Trace, progress: Progress | None = None) -> list[Finding]:
@@ -93,8 +103,9 @@ def fit(trace: Trace, checked: CheckedDevice) -> Iterator[Finding]:
         for finding in rule(trace, checked):
             call = finding.call
             device = checked.device_for(call) if call else None
+            tolerated = bool(call and checked.accepted(call))
+            finding = replace(finding, device=device.name if device else None, tolerated=tolerated)
             if call and _is_trying(call):
                 message = f"{finding.message} The program seems to be trying out what the device can do."
-                yield replace(finding, device=device.name if device else None, severity="warning", message=message)
-            else:
-                yield replace(finding, device=device.name if device else None)
+                finding = replace(finding, severity="warning", message=message)
+            yield finding

@@ -24,17 +24,26 @@ def traced_to_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
         cause = None
         if finding.kind == Kind.TRANSFER_MISMATCH and call:
             cause = oversized.get(memory) or _last_stray(strays, call)
-        if cause and cause.call:
-            yield replace(
-                finding,
-                severity="note" if finding.severity == "note" else "warning",
-                fix=f"Mend the {cause.kind} at call {cause.call.index} first: it can bring this about.",
-                related=(cause.call.index,),
-            )
+        if cause:
+            yield replace(mend_first(finding, cause), severity="note" if finding.severity == "note" else "warning")
+            continue
+        if finding.kind == Kind.CRASH and (cause := next(_faults_of_launch(errors, call), None)):
+            yield mend_first(finding, cause)
             continue
         yield finding
         if finding.kind == Kind.UNINITIALISED_READ and call and memory and memory.kind == "svm":
             yield from _written_in_place(finding, memory, call.trace.history.state(memory, call.index, "before"))
+
+
+def mend_first(effect: Finding, cause: Finding) -> Finding:
+    assert cause.call
+    fix = f"Mend the {cause.kind} at call {cause.call.index} first: it can bring this about."
+    return replace(effect, fix=fix, related=(cause.call.index,))
+
+
+def _faults_of_launch(errors: Sequence[Finding], call: Call | None) -> Iterator[Finding]:
+    fatal = Kind.RELEASED_ARGUMENT, Kind.OUT_OF_BOUNDS, Kind.MISALIGNED_ACCESS, Kind.DIVISION_BY_ZERO
+    return (each for each in errors if call and each.call == call and each.kind in fatal)
 
 
 def _last_stray(strays: Sequence[Finding], call: Call) -> Finding | None:

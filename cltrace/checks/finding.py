@@ -70,6 +70,36 @@ LIMITS = frozenset(
 )
 
 
+# What the host, or the driver's handling of its calls, does wrong around a launch.
+ON_HOST = frozenset(
+    {
+        Kind.RELEASED_ARGUMENT,
+        Kind.INVALIDATED_MAP_READ,
+        Kind.HOST_MEMORY_RACE,
+        Kind.UNMAPPED_HOST_ACCESS,
+        Kind.MISSING_DEPENDENCY,
+        Kind.LATE_ARGUMENTS,
+        Kind.TRANSFER_MISMATCH,
+    }
+)
+# What a launch does that leaves its result undefined.
+UNDEFINED = frozenset(map(Kind, KINDS[KINDS.index(Kind.ALIASED_ARGUMENTS) : KINDS.index(Kind.FAST_MATH) + 1]))
+IN_KERNEL = UNDEFINED | {Kind.FIRST_NAN}
+
+
+class Change(Enum):
+    """What edits did to a finding."""
+
+    WENT = "went"
+    STAYED = "stayed"
+    CAME = "came"
+    NOT_CHECKED = "not checked"  # the program had it, and the edited one could not be tested for it
+
+    @property
+    def key(self) -> str:
+        return self.name.lower()
+
+
 class _Line(NamedTuple):
     program: int
     line: int
@@ -122,6 +152,8 @@ class Finding:
     values: Mapping[str, str] = field(default_factory=dict, hash=False)  # by expression, in that work-item
     accepted: str | None = None  # the user's reason to let it pass
     other_lines: tuple[KernelLine, ...] = ()  # the other access of a race, or a variable's declaration
+    tolerated: bool = False  # a limit that the driver let pass, with no harm that anything shows
+    change: Change | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -139,6 +171,7 @@ class Finding:
             "work_item": self.work_item,
             "values": dict(self.values),
             "accepted": self.accepted,
+            "change": self.change and self.change.value,
         }
 
     @property
@@ -183,10 +216,10 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         if finding.severity == "error":
             errors.setdefault(finding.call, []).append(finding.kind)
 
-    def with_causes_first(finding: Finding) -> tuple[int, int, int]:
+    def with_causes_first(finding: Finding) -> tuple[int, ...]:
         severity, kind, index = finding.rank
         leads = finding.severity == "warning" and any(_may_cause(finding.kind, e) for e in errors.get(finding.call, ()))
-        return 0 if leads else severity, kind, index
+        return 0 if leads and not finding.tolerated else severity, finding.tolerated, kind, index
 
     return sorted(folded, key=with_causes_first)
 

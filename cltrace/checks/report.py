@@ -5,43 +5,12 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from cltrace.checks.coverage import Omission, omissions
 from cltrace.checks.finding import SEVERITIES, Finding, has_error
-from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.text import counted, printable
-
-
-@dataclass
-class CheckReport:
-    """What `cltrace check` prints. `against` are the other devices that the trace was checked against."""
-
-    trace: Trace
-    findings: list[Finding]
-    against: Sequence[Device] = ()
-
-    @property
-    def left_out(self) -> list[Omission]:
-        return omissions(self.trace)
-
-    @property
-    def headline(self) -> str:
-        return headline(self.findings, self.left_out)
-
-    @property
-    def exit_status(self) -> int:
-        return exit_status(self.findings, self.trace)
-
-    def to_json(self) -> dict[str, Any]:
-        return {**findings_json(self.findings, self.left_out), "not_reached": blind_spots(self.trace)}
-
-    def __str__(self) -> str:
-        names = ", ".join(dict.fromkeys(each.name for each in (*self.trace.devices, *self.against))) or "no device"
-        summary = f"{self.headline}; checked against {names}. cltrace diagnose also looks inside the kernels."
-        return report(self.findings, [summary], blind_spots(self.trace))
 
 
 def heading(finding: Finding) -> str:
@@ -49,12 +18,14 @@ def heading(finding: Finding) -> str:
     call, severity = finding.call, finding.severity if finding.accepted is None else f"accepted {finding.severity}"
     text = f"{severity}: {finding.kind}"
     if call is None:
-        return text
+        return f"{text} ({finding.change.value})" if finding.change else text
     text += f" at call {call.index}, {call.name}"
     if call.kernel:
         text += f" {call.kernel.name}"
     if finding.count > 1:
         text += f" ({finding.count:,} times)"
+    if finding.change:
+        text += f" ({finding.change.value})"
     return f"{call.site}: {text}" if call.site else text
 
 

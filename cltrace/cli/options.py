@@ -50,6 +50,22 @@ ConfigFile = Annotated[
     ),
 ]
 NoConfig = Annotated[bool, typer.Option("--no-config", help="Ignore [tool.cltrace] in pyproject.toml.")]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option("--source", metavar="[KERNEL=]FILE", help="Build that kernel's program from this file."),
+]
+BuildOptions = Annotated[
+    list[str] | None,
+    typer.Option("--options", metavar="[KERNEL=]OPTIONS", help="Add build options, say =-cl-opt-disable."),
+]
+Scalars = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="WHERE.ARG=VALUE", help="Change a scalar. WHERE is a kernel or a call."),
+]
+LocalSizes = Annotated[
+    list[str] | None,
+    typer.Option("--local-size", metavar="WHERE=X,Y,Z", help="Change a group size; none leaves it to the driver."),
+]
 DEFAULT_TIMEOUT = 120.0
 OneCall = Annotated[int | None, typer.Option("--call", metavar="N", help="One call, as cltrace dump numbers it.")]
 CallRange = Annotated[str | None, typer.Option("--range", metavar="A:B", help="The calls from A up to, not with, B.")]

@@ -116,4 +116,9 @@ def derived(trace: Trace, output: Path, header: Mapping[str, Any]) -> Iterator[T
             writer.abandon()
 
 
+def dropped_diagnosis(trace: Trace) -> list[str]:
+    """A warning, if the trace holds one: it names calls, paths and values that a part of the trace may lack."""
+    return ["The copy lacks the diagnosis. Run cltrace diagnose -o on it for a new one."] if trace.has_diagnosis else []
+
+
 Copier = TraceCopier  # its name in 1.0.0

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cltrace.derive.copying import TraceCopier, derived
+from cltrace.derive.copying import TraceCopier, derived, dropped_diagnosis
 from cltrace.derive.paths import PathHider
 from cltrace.model.trace import Trace
 from cltrace.opencl.build_options import parse_options
@@ -35,7 +35,8 @@ def redact(trace: Trace, output: str | os.PathLike[str], data: bool = False) -> 
         redactor.copy_annotations(copier)
         copier.copy_calls(np.arange(len(trace.calls)), lambda call: redactor.cleaned(call.args), data=not data)
     opaque = [each for each in trace.programs if each.source is None and {"binaries", "il"} & each.facts.keys()]
-    return [f"{each.name.capitalize()} is a binary, which is kept as it is and may hold paths." for each in opaque]
+    binaries = [f"{each.name.capitalize()} is a binary, which is kept as it is and may hold paths." for each in opaque]
+    return binaries + dropped_diagnosis(trace)
 
 
 def _parameter_names(trace: Trace) -> dict[int, str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cltrace.derive.copying import TraceCopier, derived
+from cltrace.derive.copying import TraceCopier, derived, dropped_diagnosis
 from cltrace.derive.cut import Cut
 from cltrace.model.calls import references
 from cltrace.model.history import Piece, State
@@ -29,7 +29,7 @@ def trim(trace: Trace, calls: range, output: str | os.PathLike[str]) -> list[str
     if cut.last != trace.calls[-1].index:
         header["ended"] = {"exit": None, "signal": None}
     objects = _objects_needed(cut)
-    lacking = []
+    lacking = dropped_diagnosis(trace)
     with derived(trace, Path(output), header) as copier:
         for identity in objects:
             copier.add("objects", (identity, trace.objects.kinds[identity], _facts(cut, identity)))

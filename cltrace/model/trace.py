@@ -127,6 +127,10 @@ class Trace:
     def is_trimmed(self) -> bool:
         return "trimmed" in self.header
 
+    @property
+    def has_diagnosis(self) -> bool:
+        return self.records.has("diagnosis")
+
     def verify(self, progress: Progress | None = None) -> None:
         """Checks the checksum of all buffer contents, and adds what is lost to `damage`."""
         if not self._verified:

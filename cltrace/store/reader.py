@@ -14,7 +14,7 @@ from cltrace.store import frames, tables
 from cltrace.store.frames import DamagedError, Frame, FrameFile, malformed
 from cltrace.store.writer import HASH_NAME
 
-_LISTS = ("header", "objects", "stacks", "threads", "gaps", "notes", "regions")
+_LISTS = ("header", "objects", "stacks", "threads", "gaps", "notes", "regions", "diagnosis")
 
 
 class Records:
@@ -90,6 +90,9 @@ class Records:
             self.args.append(records.get("args", b"\x90"))
             self.args_from.append(self._calls)
             self._calls += tables.length("calls", records["calls"])
+
+    def has(self, name: str) -> bool:
+        return bool(self._lists[name])
 
     def listed(self, name: str) -> Iterator[Any]:
         for packed in self._lists[name]:

@@ -54,7 +54,7 @@ class TraceWriter:
         self.flush()
 
     def add(self, name: str, record: Any) -> None:
-        """Adds a record to `header`, `objects`, `stacks`, `threads`, `gaps`, `notes` or `regions`."""
+        """Adds a record to `header`, `objects`, `stacks`, `threads`, `gaps`, `notes`, `regions` or `diagnosis`."""
         packed = self._pack(record)
         self._lists[name].append(packed)
         self._args_size += len(packed) + 64

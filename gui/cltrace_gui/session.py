@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from cltrace.checks import Finding, check
+from cltrace.checks.diagnosis import Diagnosis
+from cltrace.checks.kept import kept_diagnosis
 from cltrace.compare import Comparison, Divergence
 from cltrace.model.call import Call
 from cltrace.model.trace import Trace
@@ -19,9 +20,6 @@ from cltrace_gui.models.navigation import Navigation, Place, best_pane, destinat
 from cltrace_gui.models.subject import Subject, divergence_at, judged, subject_of
 from cltrace_gui.settings import Settings
 from cltrace_gui.workers import Worker
-
-if TYPE_CHECKING:
-    from cltrace_replay.diagnose import Diagnosis
 
 
 def _close_all(traces: list[Trace], *_: object) -> None:
@@ -67,7 +65,16 @@ class Session(QObject):
         self._steered = index is not None
 
     def check(self) -> None:
-        self._checker.run(partial(check, self.trace, progress=checkpoint), self.set_findings)
+        def work() -> tuple[Diagnosis | None, list[Finding]]:
+            return kept_diagnosis(self.trace), check(self.trace, progress=checkpoint)
+
+        self._checker.run(work, self._take_checks)
+
+    def _take_checks(self, checked: tuple[Diagnosis | None, list[Finding]]) -> None:
+        self.diagnosis, findings = checked
+        self.set_findings(findings)
+        if self.diagnosis:
+            self.pane_wanted.emit("Findings")
 
     def complain(self, message: str) -> None:
         self.noticed.emit(message, "bad")

@@ -17,9 +17,11 @@ from cltrace.collect.spool_reader import SpoolReader
 from cltrace.errors import CltraceError
 from cltrace.model.call import Call
 from cltrace.model.device import Device
+from cltrace.model.objects import Kernel
 from cltrace.model.trace import Trace
 from cltrace.store.writer import TraceWriter
 from cltrace_replay.child import TIMEOUT, Child, Died
+from cltrace_replay.edits import Edits
 from cltrace_replay.plan import Plan
 
 _IDLE_SECONDS = 0.001
@@ -36,6 +38,13 @@ def _named_devices(trace: Trace) -> Iterator[int]:
             yield from (value,) if kind == "device" else value if kind == "devices" else ()
 
 
+def _kernel_facts(kernel: Kernel, facts: dict[str, Any], edits: Edits) -> dict[str, Any]:
+    """Without what the edits may have made untrue."""
+    rebuilt = kernel.program.id in edits.sources or kernel.program.id in edits.options or edits.extra_options
+    stale = {"parameters": rebuilt and kernel.program.source is not None, "scalar_types": edits.arguments}
+    return {key: value for key, value in facts.items() if not stale.get(key)}
+
+
 def _objects(trace: Trace, device: Device, plan: Plan) -> Iterator[tuple[int, str, dict[str, Any]]]:
     """The recording's objects, without what the target will say for itself."""
     named = set(_named_devices(trace))
@@ -48,7 +57,7 @@ def _objects(trace: Trace, device: Device, plan: Plan) -> Iterator[tuple[int, st
         elif each.kind == "build":
             facts["options"] = plan.edits.options.get(facts["program"], facts["options"])
         if each.kind != "device" or identity in named:
-            yield identity, each.kind, facts
+            yield identity, each.kind, _kernel_facts(each, facts, plan.edits) if isinstance(each, Kernel) else facts
 
 
 class Recording:
@@ -71,6 +80,9 @@ class Recording:
             for record in trace.records.listed(name):
                 self.writer.add(name, record)
                 self.writer.flush_if_full()
+        for call in filter(None, map(trace.find, trace.notes)):
+            if call.column_order:
+                self.writer.add("notes", (call.index, {"column_order": True}))
 
     def open(self) -> Trace:
         self.writer.flush()

@@ -15,7 +15,7 @@ from support.strings import with_every_string
 
 REPORT_KEYS = {"findings", "headline", "complete", "left_out", "not_reached"}
 KEYS = {"index", "call", "kernel", "site", "kind", "severity", "arg", "message", "fix"}
-KEYS |= {"count", "device", "related", "kernel_line", "other_lines", "work_item", "values", "accepted"}
+KEYS |= {"count", "device", "related", "kernel_line", "other_lines", "work_item", "values", "accepted", "change"}
 
 
 @pytest.fixture(scope="module")

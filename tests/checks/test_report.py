@@ -6,7 +6,7 @@ import pytest
 
 import cltrace
 from cltrace.checks import Accepted, KernelLine, Kind, accept
-from cltrace.checks.report import CheckReport
+from cltrace.checks.check_report import CheckReport
 from cltrace.derive import redact, trim
 from support.running import cli
 

@@ -31,7 +31,8 @@ def command(
     import cltrace
     from cltrace import policy
     from cltrace.checks.against import load_devices
-    from cltrace.checks.report import CheckReport, wrapped
+    from cltrace.checks.check_report import CheckReport
+    from cltrace.checks.report import wrapped
 
     if device and not against:
         raise CltraceError("--device chooses among the devices of --against. To run on one, use cltrace diagnose.")

@@ -29,18 +29,10 @@ def command(
     rtol: options.Rtol = None,
     atol: options.Atol = None,
     rms: options.RmsTol = None,
-    source: Annotated[
-        Repeated, typer.Option(metavar="[KERNEL=]FILE", help="Build that kernel's program from this file.")
-    ] = None,
-    build_options: Annotated[
-        Repeated, typer.Option("--options", metavar="[KERNEL=]OPTIONS", help="Add build options, say =-cl-opt-disable.")
-    ] = None,
-    scalar: Annotated[
-        Repeated, typer.Option("--set", metavar="WHERE.ARG=VALUE", help="Change a scalar. WHERE is a kernel or a call.")
-    ] = None,
-    local_size: Annotated[
-        Repeated, typer.Option(metavar="WHERE=X,Y,Z", help="Change a group size; none leaves it to the driver.")
-    ] = None,
+    source: options.Sources = None,
+    build_options: options.BuildOptions = None,
+    scalar: options.Scalars = None,
+    local_size: options.LocalSizes = None,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     allow_binaries: options.AllowBinaries = False,
     fail_on: options.FailOnWords = None,

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from cltrace.checks import Finding
+from cltrace.checks.finding import Change
 from cltrace.compare import Comparison, Outcome
 from cltrace.model.call import Call, Frame
 from cltrace.model.describe import Described, describe, describe_argument, value_text
@@ -182,9 +183,14 @@ def finding_text(finding: Finding, full: bool = True) -> Html:
             ]
         )
     repeats = styled("dim", f" ({counted(finding.count, 'call')})") if finding.count > 1 else None
+    change = finding.change and tag(
+        "b", styled("good" if finding.change is Change.WENT else "dim", f" {finding.change.value}")
+    )
+    if finding.change is Change.WENT:
+        return tag("p", title, change, style_class="apart")
     return joined(
         [
-            tag("p", title, repeats, style_class="apart") if full else None,
+            tag("p", title, repeats, change, style_class="apart") if full else None,
             tag("p", with_links(finding.message, call)),
             *(tag("pre", link(f"object:{line.program}", line.where), f": {line.text.strip()}") for line in lines),
             tag("pre", finding.example) if finding.example else None,

@@ -81,6 +81,8 @@ def _circumstances(comparison: Comparison) -> Html:
 
 def _cause(findings: Sequence[Finding]) -> Html | None:
     grave = [each for each in findings if each.severity != "note" and each.kind != "divergence"]
+    if any(each.kind == "divergence" for each in findings):  # a limit that the driver let pass is not its cause
+        grave = [each for each in grave if not each.tolerated]
     if not grave:
         return None
     top = grave[0]

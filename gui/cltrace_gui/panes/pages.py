@@ -80,7 +80,11 @@ class FindingsPane(PagePane):
         if findings is None:
             return lambda: styled("dim", "Checking the trace…")
         scope = "These checks read the trace alone. Diagnose also replays it, and experiments on suspect launches."
-        if diagnosis:
+        if diagnosis and diagnosis.kept_verdict:
+            scope = " ".join(
+                ["This diagnosis was kept in the trace.", f"It was made on {diagnosis.device}.", *diagnosis.account()]
+            )
+        elif diagnosis:
             scope = "; ".join([f"Tried a replay on {diagnosis.device.name}", *diagnosis.experiments]) + "."
 
         def write() -> Html:
@@ -88,6 +92,9 @@ class FindingsPane(PagePane):
             more = f"cltrace check lists all {len(findings):,}. " if len(findings) > _MOST_FINDINGS else ""
             left_out = diagnosis.left_out if diagnosis else omissions(self.session.trace)
             lead = [tag("p", tag("b", f"{headline(findings, left_out)}."))] if left_out or not findings else []
+            if diagnosis and diagnosis.edits:
+                lead.append(tag("p", tag("b", f"With the edits, {diagnosis.change_counts}.")))
+                listed += [finding_text(each) for each in diagnosis.went[:_MOST_FINDINGS]]
             missed = diagnosis.not_reached if diagnosis else blind_spots(self.session.trace)
             left = section(
                 "Not reached",

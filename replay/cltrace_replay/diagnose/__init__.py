@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from cltrace.checks import Progress, apply_rules
-from cltrace.checks.causes import traced_to_causes
-from cltrace.checks.coverage import Omission, Reason, omissions
-from cltrace.checks.finding import Finding, ranked
-from cltrace.checks.report import blind_spots, exit_status, findings_json, headline, report
+from cltrace.checks.diagnosis import Diagnosis
+from cltrace.checks.report import blind_spots
+from cltrace.checks.rules.failures import failure
 from cltrace.compare import Comparison, Tolerance
-from cltrace.model.call import Call
+from cltrace.errors import CltraceError
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
-from cltrace.store.frames import DamagedError
-from cltrace.text import counted, elided
+from cltrace.store.output import check_writable, keep_apart
 from cltrace_replay.child import Cancelled
 from cltrace_replay.devices import choose, list_devices
 from cltrace_replay.diagnose import verdicts
+from cltrace_replay.diagnose.changes import with_changes
 from cltrace_replay.diagnose.experiments import (
     neighbours,
     optimiser,
@@ -33,13 +37,18 @@ from cltrace_replay.diagnose.experiments import (
     simulate,
     unset_local,
 )
-from cltrace_replay.diagnose.investigation import Investigation, OutOfTime
+from cltrace_replay.diagnose.investigation import Investigation
+from cltrace_replay.diagnose.schedule import Experiment, Schedule
+from cltrace_replay.edits import Edits
 from cltrace_replay.job import replay
+
+__all__ = ["EXPERIMENTS", "Diagnosis", "diagnose"]
 
 DEFAULT_BUDGET, DEFAULT_TIMEOUT = 60.0, 30.0
 _REPLAY_SHARE = 0.75
+_CURES_SHARE = 0.15  # of what the replay leaves, if it diverged
 
-EXPERIMENTS: dict[str, Callable[[Investigation], Iterator[Call]]] = {
+EXPERIMENTS: dict[str, Experiment] = {
     "a later launch's arguments": neighbours.neighbours,
     "the other order": reorder.reorder,
     "separated aliases": separate.separate,
@@ -50,59 +59,6 @@ EXPERIMENTS: dict[str, Callable[[Investigation], Iterator[Call]]] = {
     "no optimisation": optimiser.optimiser,
     "no contraction": rounding.rounding,
 }
-
-
-@dataclass
-class Diagnosis:
-    """`comparison.b`, the replay, stays open. There is none if the budget ran out before it was over."""
-
-    trace: Trace
-    device: Device
-    findings: list[Finding]
-    comparison: Comparison | None
-    experiments: list[str]  # what was tried
-    not_reached: list[str]
-    out_of_time: bool = False  # the budget ended the replay or an experiment
-
-    @property
-    def left_out(self) -> list[Omission]:
-        late = [Omission(Reason.BUDGET, "the budget ran out")] if self.out_of_time else []
-        return [*omissions(self.trace), *late]
-
-    @property
-    def headline(self) -> str:
-        return headline(self.findings, self.left_out)
-
-    @property
-    def exit_status(self) -> int:
-        unsure = self.comparison is None or self.comparison.verdict == "inconclusive"
-        return exit_status(self.findings, self.trace) or 2 * unsure
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            **findings_json(self.findings, self.left_out),
-            "device": self.device.to_json(),
-            "verdict": self.comparison and self.comparison.verdict,
-            "experiments": self.experiments,
-            "not_reached": self.not_reached,
-        }
-
-    def __str__(self) -> str:
-        summary = [f"{self.headline}; diagnosed on {self.device}."]
-        if self.comparison:
-            summary.append(f"Replay: {self.comparison.sentence}")
-        if self.experiments:
-            summary.append(f"Tried: {'; '.join(self.experiments)}.")
-        return report(self.findings, summary, self.not_reached)
-
-
-@dataclass
-class _Running:
-    title: str
-    steps: Iterator[Call]
-    next: Call | None = None
-    spent: float = 0.0
-    done: set[Call] = field(default_factory=set)
 
 
 class _Alarm(threading.Event):
@@ -124,86 +80,117 @@ def diagnose(
     timeout: float = DEFAULT_TIMEOUT,
     allow_binaries: bool = False,
     tolerance: Tolerance = Tolerance(),
+    edits: Edits = Edits(),
+    output: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
 ) -> Diagnosis:
-    """`budget` is in seconds, for the replay and the experiments together. This runs the trace's kernels."""
+    """`budget` is in seconds, for the replay and the experiments together. This runs the trace's kernels.
+
+    With `edits`, the program is diagnosed without them and with them, each time with that budget.
+    """
+    if output:
+        check_writable(Path(output))
+        keep_apart(Path(output), trace.path)
     devices = list_devices()
     wanted = device if isinstance(device, Device) else choose(device, trace, devices)
     target = next((each for each in devices if each.same_as(wanted) and each.position == wanted.position), wanted)
-    recording_device = next(
-        (each for each in (target, *devices) if trace.devices and each.same_as(trace.devices[0])), None
-    )
-    simulator = next((each for each in (target, *devices) if each.platform == "Oclgrind"), None)
-    findings, not_reached = apply_rules(trace, progress), blind_spots(trace)
-    investigation = Investigation(
-        trace, target, recording_device, simulator, time.monotonic() + budget, timeout, allow_binaries, cancel
-    )
-    alarm = _Alarm(time.monotonic() + budget * _REPLAY_SHARE, cancel)
-    try:
-        investigation.comparison = replay(
-            trace,
-            target,
-            tolerance=tolerance,
-            past_first=True,
-            timeout=timeout,
-            allow_binaries=allow_binaries,
-            progress=progress,
-            cancel=alarm,
-        )
-    except Cancelled:
-        if cancel and cancel.is_set():
-            raise
+    settings = _Settings(target, [target, *devices], budget, timeout, allow_binaries, tolerance, progress, cancel)
+    found = _diagnose(trace, settings)[0] if edits == Edits() else _diagnose_edited(trace, edits, settings)
+    if output:
+        found.save(output)
+    return found
+
+
+@dataclass(frozen=True)
+class _Settings:
+    target: Device
+    devices: list[Device]  # the target first
+    budget: float
+    timeout: float
+    allow_binaries: bool
+    tolerance: Tolerance
+    progress: Progress | None
+    cancel: threading.Event | None
+
+    def recording_device(self, trace: Trace) -> Device | None:
+        return next((each for each in self.devices if trace.devices and each.same_as(trace.devices[0])), None)
+
+    def replay(
+        self, trace: Trace, device: Device, edits: Edits = Edits(), output: Path | None = None
+    ) -> Comparison | None:
+        """None if it takes more than its share of the budget."""
+        try:
+            return replay(
+                trace,
+                device,
+                output=output,
+                tolerance=self.tolerance,
+                past_first=True,
+                timeout=self.timeout,
+                edits=edits,
+                allow_binaries=self.allow_binaries,
+                progress=self.progress,
+                cancel=_Alarm(time.monotonic() + self.budget * _REPLAY_SHARE, self.cancel),
+            )
+        except Cancelled:
+            if self.cancel and self.cancel.is_set():
+                raise
+            return None
+
+
+def _diagnose(trace: Trace, settings: _Settings, first: Sequence[int] = ()) -> tuple[Diagnosis, Schedule]:
+    """The launches with the indices `first` count as suspects."""
+    target, recording_device = settings.target, settings.recording_device(trace)
+    simulator = next((each for each in settings.devices if each.platform == "Oclgrind"), None)
+    findings, not_reached = apply_rules(trace, settings.progress), blind_spots(trace)
+    deadline = time.monotonic() + settings.budget
+    comparison = settings.replay(trace, target)
+    if comparison is None:
         not_reached.append("the end of the replay; raise --budget")
-    investigation.findings = [*findings, *verdicts.on_target(trace, target, investigation.comparison, findings)]
     if recording_device is None and trace.devices:
         not_reached.append(f"experiments on the recording device, {trace.devices[0].name}, which is not here")
+    investigation = Investigation(
+        trace, target, recording_device, simulator, deadline, settings.timeout, settings.allow_binaries, settings.cancel
+    )
+    investigation.comparison, investigation.named_suspects = comparison, first
+    investigation.findings = [*findings, *verdicts.on_target(trace, target, comparison, findings)]
     with investigation.cleanup:
-        running = _experiment(investigation, progress)
-    not_reached += [f"{each.title}, from call {each.next.index} on; raise --budget" for each in running if each.next]
-    not_reached += [f"{what} in {_listed(calls)}; {why}" for (what, why), calls in investigation.missed.items()]
-    looked_at = {*investigation.sweep, *investigation.examined}
-    if (launches := int((trace.calls.mask("launch") & (trace.calls.status == 0)).sum())) > len(looked_at):
-        more = counted(launches - len(looked_at), "more launch", "more launches")
-        not_reached.append(f"races and bad accesses in {more} of the same kernels")
-    tried = [f"{each.title} on {counted(len(each.done), 'call')}" for each in running if each.done]
-    findings = ranked(traced_to_causes(verdicts.settle(investigation)))
-    out_of_time = investigation.comparison is None or any(each.next for each in running)
-    return Diagnosis(trace, target, findings, investigation.comparison, tried, not_reached, out_of_time)
+        if comparison and comparison.divergences and investigation.left > 0:
+            investigation.deadline = time.monotonic() + investigation.left * (1 - _CURES_SHARE)
+        schedule = Schedule(investigation, EXPERIMENTS)
+        schedule.run(settings.progress)
+        investigation.deadline = deadline
+        findings = verdicts.settle(investigation)
+    late = comparison is None or not schedule.finished
+    found = Diagnosis(trace, target, findings, comparison, schedule.tried, not_reached + schedule.not_reached, late)
+    return found, schedule
 
 
-def _experiment(investigation: Investigation, progress: Progress | None) -> list[_Running]:
-    """Suspects come first. After that, the turn goes to the experiment that has had the least time."""
-    running = [_Running(title, experiment(investigation)) for title, experiment in EXPERIMENTS.items()]
-    for each in running:
-        _advance(investigation, each)
-    total = investigation.left
-    while investigation.left > 0 and (waiting := [each for each in running if each.next]):
-        turn = min(waiting, key=lambda each: (each.next not in investigation.suspects, each.spent))
-        if investigation.cancel and investigation.cancel.is_set():
-            raise Cancelled
-        if progress:
-            progress(f"Trying {turn.title}", int(total - investigation.left), int(min(total, 1 << 30)))
-        _advance(investigation, turn)
-    return running
+def _diagnose_edited(trace: Trace, edits: Edits, settings: _Settings) -> Diagnosis:
+    """A replay with the edits, on the recording device if it is here, stands for the edited program's recording."""
+    folder = tempfile.mkdtemp(prefix="cltrace-")
+    with ExitStack() as on_failure:
+        on_failure.callback(shutil.rmtree, folder, ignore_errors=True)
+        device, path = settings.recording_device(trace) or settings.target, Path(folder, trace.path.name)
+        edited_run = settings.replay(trace, device, edits, path)
+        if edited_run is None:
+            raise CltraceError("The budget ran out before the edited program had run. Raise --budget.")
+        on_failure.callback(edited_run.b.close)
+        _check_builds(edited_run, device)
+        before, first = _diagnose(trace, settings)
+        after, second = _diagnose(edited_run.b, settings, [each.call.index for each in before.findings if each.call])
+        findings, went = with_changes(before.findings, after.findings, (first, second), edited_run)
+        if before.comparison:
+            before.comparison.b.close()
+        weakref.finalize(edited_run.b, shutil.rmtree, folder, ignore_errors=True)
+        on_failure.pop_all()
+    if before.out_of_time:
+        after.not_reached.append("some of the program without the edits, so what came may not be new; raise --budget")
+    return replace(after, findings=findings, went=went, edits=edits.described())
 
 
-def _advance(investigation: Investigation, running: _Running) -> None:
-    began, current = time.monotonic(), running.next
-    try:
-        running.next = next(running.steps, None)
-        running.done.update([current] if current else [])
-    except OutOfTime:
-        pass
-    except DamagedError:
-        investigation.trace.verify()
-        running.next = None
-        if current:
-            investigation.miss(running.title, "the trace's data is damaged", current)
-    running.spent += time.monotonic() - began
-
-
-def _listed(calls: list[Call]) -> str:
-    names = list(dict.fromkeys(call.kernel.name if call.kernel else call.name for call in calls))
-    more = f" and {len(calls) - 1:,} more" if len(calls) > 1 else ""
-    return f"call {min(call.index for call in calls)}{more} ({elided(names, 4)})"
+def _check_builds(edited_run: Comparison, device: Device) -> None:
+    for each in edited_run.divergences:
+        if each.reason == "status" and each.call.category == "build" and each.other.status:
+            raise CltraceError(f"With the edits, on {device.name}: {failure(each.other)}. Mend the edit.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +21,7 @@ from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace_replay.diagnose.oclgrind import Simulation, Simulator
+from cltrace_replay.diagnose.outputs import OutputDifference, Outputs, output_difference
 from cltrace_replay.lab import Lab, Trial, TrialResult
 
 PER_KERNEL = 8  # launches of one kernel that a sweep tries
@@ -58,6 +59,7 @@ class Investigation:
     allow_binaries: bool = False
     cancel: threading.Event | None = None
     comparison: Comparison | None = None
+    named_suspects: Sequence[int] = ()  # indices of launches that had a finding before the program was edited
     findings: list[Finding] = field(default_factory=list)
     evidence: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by call index
     missed: dict[tuple[str, str], list[Call]] = field(default_factory=dict)  # by what, and why
@@ -113,6 +115,10 @@ class Investigation:
         self.miss("experiments", f"it does not run alone ({reasons[0]})", self.trace.call(trial.call))
         return None
 
+    def difference(self, call: Call, one: Outputs, other: Outputs) -> OutputDifference | None:
+        """Between two results of a launch, beyond rounding."""
+        return output_difference(call, one, other)
+
     def miss(self, what: str, why: str, call: Call) -> None:
         if call not in (calls := self.missed.setdefault((what, why), [])):
             calls.append(call)
@@ -157,7 +163,8 @@ class Investigation:
             calls = self.trace.calls
             for call in calls.where(calls.mask("launch") & (self.comparison.outcomes == Outcome.NONDETERMINISTIC)):
                 unsteady.setdefault(call.kernel.name if call.kernel else "", call)
-        launches = (call for call in accused if call.category == "launch")
+        named = filter(None, map(self.trace.find, self.named_suspects))
+        launches = (call for call in (*accused, *named) if call.category == "launch")
         return list(dict.fromkeys([*self.diverged, *unsteady.values(), *launches]))
 
     @cached_property

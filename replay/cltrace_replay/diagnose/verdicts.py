@@ -1,47 +1,39 @@
-"""Turns what the replay showed into findings, and drops effects whose cause is known."""
+"""Turns what the rules, the replay and the experiments showed into one list, without effects whose cause is known."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from cltrace.analysis.races import is_raced
 from cltrace.checks import fit
+from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.checked_device import CheckedDevice
-from cltrace.checks.evidence import reproducer
-from cltrace.checks.finding import Finding, Kind
-from cltrace.checks.rules.failures import failure
+from cltrace.checks.finding import UNDEFINED, Finding, Kind, ranked
+from cltrace.checks.merging import kernel_key, merged
 from cltrace.checks.rules.transfers import transfers
-from cltrace.compare import Comparison, Divergence, Outcome
-from cltrace.model.call import Call
+from cltrace.compare import Comparison, Outcome
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
+from cltrace_replay.diagnose.divergences import Attribution
 from cltrace_replay.diagnose.experiments.repeat import ORDER_FIX
 from cltrace_replay.diagnose.investigation import Investigation
 from cltrace_replay.diagnose.outputs import output_difference, recorded
 
-_SYMPTOMS = (Kind.IGNORED_ERROR, Kind.FAILED_CALL, Kind.CRASH, Kind.FIRST_NAN, Kind.NONDETERMINISTIC, Kind.ROUNDING)
-_UNDEFINED = (
-    Kind.MISSING_DEPENDENCY,
-    Kind.ALIASED_ARGUMENTS,
-    Kind.OUT_OF_BOUNDS,
-    Kind.DATA_RACE,
-    Kind.UNINITIALISED_READ,
-)
 _FIRST_FEW = 64
 
 
-def _wherever(finding: Finding) -> Finding:
-    return replace(finding, device=None, message=finding.message.replace(finding.device or "", ""))
+def _on_any_device(finding: Finding) -> Hashable:
+    return finding.kind, finding.severity, finding.call, finding.arg, finding.memory, finding.tolerated
 
 
 def on_target(trace: Trace, device: Device, comparison: Comparison | None, known: list[Finding]) -> Iterator[Finding]:
     """The rules again, for the device that the replay ran on, less what is `known` of the recording's."""
-    on_recording_device = set(map(_wherever, known))
+    seen = set(map(_on_any_device, known))
     there = fit(trace, CheckedDevice(device, comparison.b if comparison else None))
-    yield from (each for each in there if _wherever(each) not in on_recording_device)
+    yield from (each for each in there if _on_any_device(each) not in seen)
     for finding in transfers(comparison.b) if comparison else ():
         call = trace.find(finding.call.index) if finding.call else None
         if call and finding.kind == Kind.TRANSFER_MISMATCH:
@@ -49,24 +41,38 @@ def on_target(trace: Trace, device: Device, comparison: Comparison | None, known
 
 
 def settle(investigation: Investigation) -> list[Finding]:
-    findings, comparison = list(investigation.findings), investigation.comparison
+    """Most important first."""
+    findings, comparison = merged(investigation.findings), investigation.comparison
     if comparison:
-        unsteady = np.flatnonzero(comparison.outcomes == Outcome.NONDETERMINISTIC)
-        findings += filter(
-            None, (_unsteady(investigation, comparison, each) for each in unsteady[:_FIRST_FEW].tolist())
-        )
-        for divergence in comparison.divergences:
-            _account_for(investigation, divergence, findings)
-    findings = [_located(investigation, each) for each in findings]
-    undefined = {_kernel(each.call) for each in findings if each.kind in _UNDEFINED and each.severity == "error"}
-    effects = Kind.OPTIMISATION_DEPENDENT, Kind.NONDETERMINISTIC, Kind.ROUNDING
-    findings = [
-        each
-        for each in findings
-        if _kernel(each.call) not in undefined or not (each.kind in effects or _is_unset_local(each))
-    ]
-    miscompiled = {_kernel(each.call) for each in findings if each.kind == effects[0]}
-    return [each for each in findings if each.kind not in effects[1:] or _kernel(each.call) not in miscompiled]
+        unsteady = np.flatnonzero(comparison.outcomes == Outcome.NONDETERMINISTIC)[:_FIRST_FEW].tolist()
+        findings += filter(None, (_nondeterministic(investigation, comparison, each) for each in unsteady))
+    attribution = Attribution(investigation, _without_effects(findings))
+    for divergence in comparison.divergences if comparison else ():
+        attribution.account_for(divergence)
+    return ranked(traced_to_causes([_located(investigation, each) for each in attribution.findings]))
+
+
+def _without_effects(findings: list[Finding]) -> list[Finding]:
+    by_kernel: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        by_kernel.setdefault(kernel_key(finding.call), []).append(finding)
+    return [each for each in findings if not any(_follows(each, cause) for cause in by_kernel[kernel_key(each.call)])]
+
+
+def _follows(finding: Finding, cause: Finding) -> bool:
+    """Whether it only tells how the other fault of the same kernel shows."""
+    varies = finding.kind is Kind.NONDETERMINISTIC or (finding.kind, finding.severity) == (Kind.ROUNDING, "note")
+    if cause.kind is Kind.OPTIMISATION_DEPENDENT:
+        return varies
+    if cause.severity != "error" or cause.kind not in UNDEFINED | {Kind.MISSING_DEPENDENCY}:
+        return False
+    if cause.kind is Kind.UNAWAITED_COPY and finding.kind is Kind.DATA_RACE and finding.arg:
+        return cause.arg in (None, finding.arg)
+    # To the experiment on local memory, a read that overtakes its write looks like a read of what nothing wrote.
+    unset_local = (finding.kind, finding.severity, finding.memory) == (Kind.UNINITIALISED_READ, "warning", None)
+    return (
+        varies or unset_local or (finding.kind is Kind.OPTIMISATION_DEPENDENT and cause.kind is not Kind.ACCESS_FLAGS)
+    )
 
 
 def _located(investigation: Investigation, finding: Finding) -> Finding:
@@ -79,80 +85,15 @@ def _located(investigation: Investigation, finding: Finding) -> Finding:
     )
 
 
-def _is_unset_local(finding: Finding) -> bool:
-    """A read that overtakes its write looks like that too."""
-    return (finding.kind, finding.severity, finding.memory) == (Kind.UNINITIALISED_READ, "warning", None)
-
-
-def _kernel(call: Call | None) -> object:
-    return (call.kernel.name, call.kernel.program.source) if call and call.kernel else call
-
-
-def _unsteady(investigation: Investigation, comparison: Comparison, position: int) -> Finding | None:
+def _nondeterministic(investigation: Investigation, comparison: Comparison, position: int) -> Finding | None:
     call = investigation.trace.calls[position]
     remark = comparison.remark(call) or ""
-    known = any(
-        each.kind == Kind.NONDETERMINISTIC and _kernel(each.call) == _kernel(call) for each in investigation.findings
-    )
-    if known or call.category != "launch" or is_raced(call) or not remark.startswith("it "):
+    known = (each.call for each in investigation.findings if each.kind is Kind.NONDETERMINISTIC)
+    if call.category != "launch" or is_raced(call) or not remark.startswith("it "):
+        return None
+    if kernel_key(call) in map(kernel_key, known):
         return None
     ours, theirs = recorded(investigation.trace, call), recorded(comparison.b, call)
     varied = output_difference(call, ours, theirs) if ours and theirs else None
     message = f"The replay differs in {varied or 'its result'}, which may be no fault: {remark}."
     return Finding(call, Kind.NONDETERMINISTIC, "note", message, ORDER_FIX, varied.argument.name if varied else None)
-
-
-def _explains(finding: Finding, divergence: Divergence) -> bool:
-    call, memory = divergence.call, divergence.memory
-    if finding.severity == "note" or finding.call is None:
-        return False
-    if finding.kind in _SYMPTOMS:
-        if divergence.reason == "data":
-            return finding.kind == Kind.ROUNDING and "contraction off" in finding.message and finding.call == call
-        return finding.call == call and bool(call.status or finding.kind == Kind.CRASH)
-    if finding.call == call or call.index in finding.related:
-        return True
-    spoilt = call.trace.objects.memory(finding.memory).root if finding.memory and finding.severity == "error" else None
-    if memory and memory.root is spoilt and call.category != "launch":
-        return True
-    same_line = (finding.call.name, finding.call.site) == (call.name, call.site)
-    return _kernel(finding.call) == _kernel(call) or (same_line and not call.kernel)
-
-
-def _account_for(investigation: Investigation, divergence: Divergence, findings: list[Finding]) -> None:
-    """A suspicion that the replay bears out is proved."""
-    causes = [each for each in findings if each.kind != Kind.DIVERGENCE and _explains(each, divergence)]
-    if not causes:
-        findings.append(_unexplained(investigation, divergence))
-        return
-    cause = min(causes, key=lambda each: each.rank)
-    # Devices differ in what such a map starts with, also where the host goes on to clear it.
-    telling = cause.kind not in (*_SYMPTOMS, Kind.INVALIDATED_MAP_READ) and divergence.reason != "status"
-    if cause.severity != "error" and telling:
-        message = f"{cause.message} The replay diverges at {divergence.where}: {divergence.message}."
-        findings[findings.index(cause)] = replace(cause, severity="error", message=message)
-
-
-def _unexplained(investigation: Investigation, divergence: Divergence) -> Finding:
-    call, name = divergence.call, investigation.target.name
-    export = f"For a reproducer: {reproducer(call, False)}."
-    if divergence.reason == "status" and divergence.other.status:
-        fix = "Compare the two devices' limits with cltrace info and cltrace devices."
-        return Finding(call, Kind.FAILED_CALL, "error", f"On {name}, {failure(divergence.other)}.", fix, device=name)
-    told = [
-        f"In the replay on {name}: {divergence.message}.",
-        *divergence.notes,
-        *investigation.evidence.get(call.index, ()),
-    ]
-    return Finding(
-        call,
-        Kind.CRASH if divergence.reason in ("crash", "timeout") else Kind.DIVERGENCE,
-        "warning" if divergence.reason == "timeout" else "error",
-        " ".join(dict.fromkeys(told)),
-        "Raise --timeout if the device is only slow."
-        if divergence.reason == "timeout"
-        else f"Replay on a third device to see which is the odd one out. {export}",
-        divergence.arg,
-        divergence.memory.id if divergence.memory else None,
-        device=name,
-    )

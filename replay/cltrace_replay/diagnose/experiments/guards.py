@@ -28,7 +28,8 @@ def guard(investigation: Investigation, call: Call) -> None:
     strays = [finding for slot in outcomes[0].zones if (finding := _stray_write(call, device, slot, outcomes))]
     investigation.findings += strays
     if strays or not output_difference(call, outcomes[0].outputs, outcomes[1].outputs, EXACT):
-        investigation.evidence[call.index] += ["Guard zones around its buffers show no stray access."] * (not strays)
+        if not strays:
+            investigation.evidence[call.index].append("Guard zones around its buffers show no stray access.")
         return
     if output_difference(
         call,

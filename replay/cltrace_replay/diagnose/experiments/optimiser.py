@@ -20,7 +20,7 @@ from cltrace_replay.diagnose.outputs import Outputs, dtype_of, memory_at, output
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial
 
-_UNOPTIMISED = Edits(extra_options="-cl-opt-disable")
+UNOPTIMISED = Edits(extra_options="-cl-opt-disable")
 
 
 def optimiser(investigation: Investigation) -> Iterator[Call]:
@@ -36,14 +36,14 @@ def optimiser(investigation: Investigation) -> Iterator[Call]:
 
 
 def _try(investigation: Investigation, call: Call, device: Device) -> None:
-    usual, plain = (investigation.run(Trial(call.index, edits=edits), device) for edits in (Edits(), _UNOPTIMISED))
+    usual, plain = (investigation.run(Trial(call.index, edits=edits), device) for edits in (Edits(), UNOPTIMISED))
     if not usual.ok or not plain.ok:
         return
     changed = output_difference(call, plain.outputs, usual.outputs)
     if not changed:
         investigation.evidence[call.index].append(f"-cl-opt-disable changes nothing on {device.name}.")
         return
-    again = investigation.run(Trial(call.index, edits=_UNOPTIMISED), device)
+    again = investigation.run(Trial(call.index, edits=UNOPTIMISED), device)
     if not again.ok or output_difference(call, plain.outputs, again.outputs):
         return
     # Miscompiled code may read leftovers, and so vary. So may the order of atomics, which is no fault.
@@ -64,7 +64,8 @@ def _try(investigation: Investigation, call: Call, device: Device) -> None:
     script = reproducer(call, device is investigation.recording_device)
     clean = simulation and simulation.clean
     sentences = [f"On {device.name}, -cl-opt-disable changes {changed}."]
-    sentences += [f"Without optimisation it agrees with {' and '.join(backing)}."] * bool(backing)
+    if backing:
+        sentences.append(f"Without optimisation it agrees with {' and '.join(backing)}.")
     sentences.append("Repeated runs agree." if steady else "With optimisation, it also varies from run to run.")
     sentences.append(f"{clean or 'Oclgrind could not run it to rule out a race'}.")
     investigation.findings.append(

@@ -66,7 +66,9 @@ def _own_rounding(investigation: Investigation, comparison: Comparison, call: Ca
     if fused:
         message += " With contraction off the results are identical: one compiler fuses a * b + c."
     if errors.max() > 2 * comparison.error(call):
-        message += f" By call {worst} the difference has grown to {errors.max():.1e}{', past tolerance' * drifts}."
+        message += (
+            f" By call {worst} the difference has grown to {errors.max():.1e}{', past tolerance' if drifts else ''}."
+        )
     fix = (
         "For identical bits, start the source with #pragma OPENCL FP_CONTRACT OFF. Otherwise compare with a tolerance."
         if fused
@@ -81,7 +83,7 @@ def _own_rounding(investigation: Investigation, comparison: Comparison, call: Ca
             fix,
             differing.argument.name,
             differing.memory.id,
-            (worst,) * (worst != call.index),
+            () if worst == call.index else (worst,),
             count=times,
         )
     )
