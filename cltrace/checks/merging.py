@@ -31,7 +31,9 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _most_detailed_first(finding: Finding) -> tuple[object, ...]:
-    return not finding.kernel_line, not finding.values, not finding.work_item, *finding.rank
+    """Among equals, the fault that comes first in the kernel."""
+    lines = sorted((line for _, line in _lines(finding)), reverse=True)
+    return not finding.kernel_line, not finding.values, not finding.work_item, *finding.rank, lines
 
 
 def _lines(finding: Finding) -> set[tuple[str | None, int]]:

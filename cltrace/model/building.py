@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Portable(NamedTuple):
     files: dict[str, bytes]
     options: list[str]
     dropped: list[str]  # options that were left out, besides -I
+    paths: Mapping[str, str] = {}  # by a name in `files`: the included file that it stands for
 
     def unpack(self, folder: Path) -> None:
         for name, text in self.files.items():
@@ -86,7 +87,8 @@ def portable(
     if guards or spelled_out:
         name = flattener.add("prelude.h", spelled_out, guards)
         main = f'#include "{name}"\n#line 1\n' + main.removeprefix("\ufeff")
-    return Portable(encoded(main), {name: encoded(text) for name, text in flattener.files.items()}, options, dropped)
+    files = {name: encoded(text) for name, text in flattener.files.items()}
+    return Portable(encoded(main), files, options, dropped, {name: path for path, name in flattener.names.items()})
 
 
 def _filtered(parsed: BuildOptions, vendor: str | None) -> tuple[list[str], list[str], str]:
@@ -147,13 +149,13 @@ class _Flattener:
         self._sources = sources
         self._harmless = ("define",) if refuses_assembly else ("define", "assembly")
         self.files: dict[str, str] = {}
-        self._names = {}
+        self.names = {}
         # A name that depends on the text can't be shadowed by a file here, or fool a driver's cache.
         whole = xxhash.xxh3_64_intdigest(encoded("\0".join(sources.texts.values())))
         for number, path in enumerate(sources.texts):
             if path != _MAIN:
-                self._names[path] = _flat_name(path, f"{whole} {number}")
-        self._safe = set(self._names.values())
+                self.names[path] = _flat_name(path, f"{whole} {number}")
+        self._safe = set(self.names.values())
         self._chosen_by = {
             each.operand
             for path, directives in sources.directives.items()
@@ -162,7 +164,7 @@ class _Flattener:
         }
 
     def flatten(self) -> str:
-        for path, name in self._names.items():
+        for path, name in self.names.items():
             self.files[name] = self._rewrite(path)
         return self._rewrite(_MAIN)
 
@@ -202,7 +204,7 @@ class _Flattener:
     def _target(self, includer: str, operand: str) -> str:
         paths = self._sources.candidates(includer, operand)
         if len(paths) == 1:
-            return self._names[paths[0]]
+            return self.names[paths[0]]
         if operand in self._chosen_by:
             return self._chooser(includer, operand)
         words = re.sub(r"[^\w.-]+", " ", operand, flags=re.ASCII).strip()

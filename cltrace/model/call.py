@@ -221,7 +221,7 @@ class Call:
     @property
     def local_sizes(self) -> dict[int, int]:
         """The bytes of a launch's `__local` arguments, by slot."""
-        return {each.slot: each.raw[1] for each in self.arguments if each.kind == "local"}
+        return {each.slot: each.given.size for each in self.arguments if each.kind == "local"}
 
     @property
     def samplers(self) -> dict[int, Sampler]:

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from cltrace.checks.finding import ON_HOST, Finding, Kind
 from cltrace.model.call import Call
+from cltrace.model.device import Device
 from cltrace.model.objects import Kernel
+from cltrace.source.tree import Space
 from cltrace_replay.diagnose.experiments.optimiser import UNOPTIMISED
 from cltrace_replay.diagnose.experiments.rounding import UNFUSED
 from cltrace_replay.diagnose.investigation import Investigation, OutOfTime
 from cltrace_replay.diagnose.outputs import Outputs, recorded
+from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial, TrialResult
-from cltrace_replay.local_memory import with_local_bytes
 
 
 class Cure(Enum):
@@ -26,7 +28,7 @@ class Cure(Enum):
 
 
 class Remedy(NamedTuple):
-    trial: Trial
+    trial_on: Callable[[Device], Trial]
     words: str  # `With groups of 32`
 
 
@@ -40,7 +42,7 @@ def try_cure(investigation: Investigation, call: Call, cause: Finding) -> Attemp
         if cause.kind in ON_HOST:
             return Attempt(_alone(investigation, call), "Run alone")
         remedy = _REMEDIES[cause.kind](investigation, call, cause) if cause.kind in _REMEDIES else None
-        return Attempt(_with(investigation, call, remedy.trial), remedy.words) if remedy else Attempt(Cure.UNKNOWN)
+        return Attempt(_with(investigation, call, remedy), remedy.words) if remedy else Attempt(Cure.UNKNOWN)
     except OutOfTime:
         return Attempt(Cure.UNKNOWN)
 
@@ -58,25 +60,25 @@ def _alone(investigation: Investigation, call: Call) -> Cure:
     return Cure.CURES if _agrees(investigation, call, here, there.outputs) else Cure.FAILS
 
 
-def _with(investigation: Investigation, call: Call, trial: Trial) -> Cure:
+def _with(investigation: Investigation, call: Call, remedy: Remedy) -> Cure:
     target, other = investigation.target, investigation.recording_device
     expected, plain = recorded(investigation.trace, call), investigation.run(Trial(call.index), target)
     if _agrees(investigation, call, plain, expected):
         return Cure.UNKNOWN  # alone, it does not go wrong in the first place
-    cured = investigation.run(trial, target)
+    cured = investigation.run(remedy.trial_on(target), target)
     if _agrees(investigation, call, cured, expected) or (cured.ok and not plain.ok):
         return Cure.CURES
     if other is None or other is target or not cured.ok:
         return Cure.UNKNOWN  # the recorded result may be the one that the cause has spoilt
     if not _agrees(investigation, call, investigation.run(Trial(call.index), other), expected):
         return Cure.UNKNOWN
-    there = investigation.run(trial, other)
+    there = investigation.run(remedy.trial_on(other), other)
     if not there.ok:
         return Cure.UNKNOWN
     if not _agrees(investigation, call, cured, there.outputs):
         return Cure.FAILS
     # A kernel that needs its group size may do nothing at all with another, and that on both devices.
-    resized = bool(trial.edits.local_sizes)
+    resized = bool(remedy.trial_on(other).edits.local_sizes)
     return Cure.UNKNOWN if resized and not _agrees(investigation, call, plain, there.outputs) else Cure.CURES
 
 
@@ -92,7 +94,7 @@ def _smaller_groups(investigation: Investigation, call: Call, cause: Finding) ->
         side = max(group)
         group[group.index(side)] //= next(factor for factor in range(2, side + 1) if not side % factor)
     edits = Edits(local_sizes={call.index: tuple(group)})
-    return Remedy(Trial(call.index, edits=edits), f"In groups of {' × '.join(map(str, group))}")
+    return Remedy(lambda device: Trial(call.index, edits=edits), f"In groups of {' × '.join(map(str, group))}")
 
 
 def _group_limit(investigation: Investigation, call: Call) -> float:
@@ -108,17 +110,22 @@ def _group_limit(investigation: Investigation, call: Call) -> float:
 def _guard_zones(investigation: Investigation, call: Call, cause: Finding) -> Remedy | None:
     buffers = {each.memory.id: 0 for each in call.arguments if each.memory and each.memory.kind != "image"}
     return (
-        Remedy(Trial(call.index, guards=buffers), "With zeros around its buffers") if cause.memory in buffers else None
+        Remedy(lambda device: Trial(call.index, guards=buffers), "With zeros around its buffers")
+        if cause.memory in buffers
+        else None
     )
 
 
-def _zeroed_local(investigation: Investigation, call: Call, cause: Finding) -> Remedy | None:
-    edits = with_local_bytes(call, 0)
-    return Remedy(Trial(call.index, edits=edits), "With its local memory cleared") if edits else None
+def _zeroed(investigation: Investigation, call: Call, cause: Finding) -> Remedy | None:
+    space = Space.PRIVATE if cause.kind is Kind.UNINITIALISED_PRIVATE else Space.LOCAL
+    if not all(zeroed(call, device, [space]) for device in investigation.devices):
+        return None
+    words = f"With its {space.value} memory cleared"
+    return Remedy(lambda device: Trial(call.index, edits=zeroed(call, device, [space]) or Edits()), words)
 
 
 def _changing(trial: Trial, words: str) -> Callable[[Investigation, Call, Finding], Remedy]:
-    return lambda investigation, call, cause: Remedy(trial._replace(call=call.index), words)
+    return lambda investigation, call, cause: Remedy(lambda device: trial._replace(call=call.index), words)
 
 
 _SEPARATE = _changing(Trial(0, separate=True), "With a buffer of its own for each argument")
@@ -128,7 +135,8 @@ _REMEDIES: dict[Kind, Callable[[Investigation, Call, Finding], Remedy | None]] =
     Kind.ALIASED_ARGUMENTS: _SEPARATE,
     Kind.ACCESS_FLAGS: _changing(Trial(0, unrestricted=True), "With its buffers made READ_WRITE"),
     Kind.OUT_OF_BOUNDS: _guard_zones,
-    Kind.UNINITIALISED_READ: _zeroed_local,
+    Kind.UNINITIALISED_READ: _zeroed,
+    Kind.UNINITIALISED_PRIVATE: _zeroed,
     Kind.OPTIMISATION_DEPENDENT: _changing(Trial(0, edits=UNOPTIMISED), "With -cl-opt-disable"),
     Kind.ROUNDING: _changing(Trial(0, edits=UNFUSED), "With contraction off"),
 }

@@ -47,7 +47,8 @@ class TrialMemory:
             data = self._start[memory.root.id][memory.extent.origin :][: memory.size]
             data = data if memory.kind == "image" else data[: self._trial.cut]
             padded = np.pad(data, guard, constant_values=self._trial.guards.get(memory.id, 0))
-            flags = memory.flags if memory.kind == "svm" else 0
+            kept = 0 if guard or self._trial.unrestricted else (memory.flags & _RESTRICTIONS)
+            flags = memory.flags if memory.kind == "svm" else kept
             self._make(whole, memory, None, padded, size=len(padded), flags=flags, origin=0)
             if guard and memory.kind != "svm":
                 self._make(inner, memory, whole, None, origin=guard, flags=0)

@@ -9,10 +9,12 @@ from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import EXACT, memory_at, output_difference
+from cltrace_replay.diagnose.oclgrind_findings import BOUND_IT as BOUND_IT
+from cltrace_replay.diagnose.outputs import EXACT, Outputs, memory_at, output_difference
+from cltrace_replay.diagnose.zeroing import zeroed
+from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial, TrialResult
 
-BOUND_IT = "Test the index against the array's length, or make the array as large as the launch needs."
 _FILLS = 0x00, 0x7E  # two, since a stray write may store the first
 
 
@@ -31,20 +33,18 @@ def guard(investigation: Investigation, call: Call) -> None:
         if not strays:
             investigation.evidence[call.index].append("Guard zones around its buffers show no stray access.")
         return
-    if output_difference(
-        call,
-        outcomes[0].outputs,
-        investigation.run(Trial(call.index, guards=dict.fromkeys(buffers, _FILLS[0])), device).outputs,
-        EXACT,
-    ):
+    edits = zeroed(call, device) or Edits()
+
+    def run(guards: dict[int, int]) -> Outputs:
+        return investigation.run(Trial(call.index, edits=edits, guards=guards), device).outputs
+
+    plain = dict.fromkeys(buffers, _FILLS[0])
+    first_run = run(plain)
+    if output_difference(call, first_run, run(plain), EXACT):
         return  # it varies anyway
     for slot in outcomes[0].zones:
-        memory = memory_at(call, slot)
-        guards = {**dict.fromkeys(buffers, _FILLS[0]), memory.id: _FILLS[1]}
-        if changed := output_difference(
-            call, outcomes[0].outputs, investigation.run(Trial(call.index, guards=guards), device).outputs, EXACT
-        ):
-            name = call.arguments[slot].name
+        memory, name = memory_at(call, slot), call.arguments[slot].name
+        if changed := output_difference(call, first_run, run({**plain, memory.id: _FILLS[1]}), EXACT):
             message = (
                 f"The kernel reads outside {name!r}, which has {exact_size(memory.size)}: on {device.name}, "
                 f"changing the bytes around it changes {changed}."

@@ -32,6 +32,7 @@ from cltrace.opencl.roles import Role
 from cltrace_replay.diagnose.investigation import Investigation
 from cltrace_replay.diagnose.outputs import EXACT, Outputs, allocation, dtype_of, memory_at, output_difference
 from cltrace_replay.diagnose.shadow import DEFINED, DERIVED, POISONS, UNWRITTEN, Origin, Shadow
+from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.lab import Trial
 
 _MAX_SIZE = 128 << 20
@@ -190,7 +191,11 @@ class _Tracker:
         if not derived:
             self._investigation.withdraw(Kind.UNINITIALISED_READ, call)
             return
-        for root in self._unsteady(call, device, starts[0], results) & derived.keys():
+        reads = any(touch.usage.reads for touch in met)
+        innocent = self._unsteady(call, device, starts[0], results) if reads else set(derived)
+        if derived.keys() - innocent:
+            innocent |= self._steady_once_set(call, device, starts)
+        for root in innocent & derived.keys():
             self._shadows[root.id].marks[derived.pop(root)] = DEFINED
         if not derived:
             return
@@ -219,10 +224,10 @@ class _Tracker:
 
     def _update(self, call: Call, root: Memory, inputs: list[Bytes], outputs: list[Bytes]) -> Mask:
         """Returns the bytes that the launch has derived from undefined ones."""
-        varies: Mask = (outputs[0] != outputs[1]) | (outputs[0] != outputs[2])
+        varies = _varies(outputs)
         if root.id not in self._shadows and not varies.any():
             return varies
-        written = np.logical_or.reduce([one != other for one, other in zip(inputs, outputs, strict=True)])
+        written = _written(inputs, outputs)
         shadow = self._shadow_for(root)
         fresh: Mask = written & varies
         if fresh.any():
@@ -251,6 +256,23 @@ class _Tracker:
             if varies or (rounds and not effects) or not all(each.ok for each in repeats):
                 unsteady.add(memory_at(call, slot).root)
         return unsteady
+
+    def _steady_once_set(self, call: Call, device: Device, starts: list[dict[int, Bytes]]) -> set[Memory]:
+        """The allocations that no longer follow the poison once the kernel's own variables start as zero."""
+        edits = zeroed(call, device)
+        runs = [
+            self._investigation.run(Trial(call.index, edits=edits, contents=each), device) for each in starts if edits
+        ]
+        if not runs or not all(each.ok for each in runs):
+            return set()
+        steady = set()
+        for root in {touch.memory.root for touch in touches(call)}:
+            recorded = self._trace.history.state(root, call.index, "before").read()
+            inputs = [start.get(root.id, recorded) for start in starts]
+            outputs = [allocation(call, root, run.outputs, each) for run, each in zip(runs, inputs, strict=True)]
+            if not (_written(inputs, outputs) & _varies(outputs)).any():
+                steady.add(root)
+        return steady
 
     def _origin(
         self,
@@ -306,6 +328,16 @@ class _Tracker:
             ):
                 return True
         return not outcome.ok
+
+
+def _varies(outputs: list[Bytes]) -> Mask:
+    differing: Mask = np.logical_or.reduce([each != outputs[0] for each in outputs[1:]])
+    return differing
+
+
+def _written(inputs: list[Bytes], outputs: list[Bytes]) -> Mask:
+    changed: Mask = np.logical_or.reduce([one != other for one, other in zip(inputs, outputs, strict=True)])
+    return changed
 
 
 def _overwrites(touch: Touch) -> bool:

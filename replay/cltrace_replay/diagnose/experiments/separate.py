@@ -9,8 +9,10 @@ from cltrace.analysis.launches import launch_groups
 from cltrace.checks.finding import Kind, Severity
 from cltrace.checks.rules.aliases import aliased_pairs, describe
 from cltrace.model.call import Call
-from cltrace_replay.diagnose.experiments.simulate import race_words
 from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation
+from cltrace_replay.diagnose.oclgrind import Setup, Simulation
+from cltrace_replay.diagnose.oclgrind_findings import race_words
+from cltrace_replay.diagnose.oclgrind_places import Places
 from cltrace_replay.diagnose.outputs import Outputs, allocation, memory_at, output_difference
 from cltrace_replay.lab import Trial
 
@@ -45,12 +47,12 @@ def _separate(investigation: Investigation, call: Call) -> None:
         return
     changed = output_difference(call, shared.outputs, _merged(call, split.outputs))
     quick = investigation.oclgrind.is_large(call)
-    together, alone = (investigation.oclgrind.run(call, quick=quick, separate=each) for each in (False, True))
-    simulated = not isinstance(together, str) and not isinstance(alone, str)
-    known = set() if isinstance(alone, str) else {each.places for each in alone.races}
+    together, alone = (investigation.oclgrind.run(call, Setup(quick, separate=each)) for each in (False, True))
+    simulated = isinstance(together, Simulation) and isinstance(alone, Simulation)
+    known = {each.places for each in alone.races} if isinstance(alone, Simulation) else set()
     races = []
-    if not isinstance(together, str):
-        unfenced = investigation.oclgrind.only_unfenced(call, together, False)
+    if isinstance(together, Simulation):
+        unfenced = investigation.oclgrind.only_unfenced(call, together)
         races = [each for each in together.races if each.places not in known and each not in unfenced]
     if not changed and not simulated:
         return
@@ -61,7 +63,8 @@ def _separate(investigation: Investigation, call: Call) -> None:
     source, target = next((pair for pair in pairs if changed and pair[1].memory is changed.memory), pairs[0])
     evidence = [f"With a copy for each, {changed} come out differently on {device.name}."] if changed else []
     if races:
-        evidence.append(f"On Oclgrind, {race_words(call, races[0])} in no fixed order, but not with a copy for each.")
+        race = race_words(call, Places(call, investigation.simulator), races[0])
+        evidence.append(f"On Oclgrind, {race} in no fixed order, but not with a copy for each.")
     # With no race, each work-item reads back only what it wrote itself, which may be meant.
     severity: Severity = "error" if races or not simulated or quick else "warning"
     investigation.findings.append(describe(call, source, target, severity, " ".join(evidence), times))

@@ -8,8 +8,10 @@ from cltrace.checks.finding import Finding, Kind
 from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.objects import Kernel
+from cltrace.source.tree import Space
 from cltrace_replay.diagnose.investigation import Investigation
 from cltrace_replay.diagnose.outputs import output_difference
+from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.lab import Trial
 from cltrace_replay.local_memory import with_local_bytes
 
@@ -35,6 +37,15 @@ def _try(investigation: Investigation, call: Call, kernel: Kernel, clean: Trial,
         for trial, before in (clean, first), (poisoned, second):
             if output_difference(call, before.outputs, investigation.run(trial, device).outputs):
                 return  # it varies anyway
+    if private := zeroed(call, device, [Space.PRIVATE]):
+        filled = filter(None, (with_local_bytes(call, byte, private, device) for byte in (_CLEAN, _POISON)))
+        runs = [investigation.run(Trial(call.index, edits=each), device) for each in filled]
+        if (
+            len(runs) == 2
+            and all(each.ok for each in runs)
+            and not output_difference(call, runs[0].outputs, runs[1].outputs)
+        ):
+            return
     message = (
         f"The kernel reads local memory that it has not set: on {device.name}, other values there change {changed}."
     )
