@@ -47,6 +47,7 @@ class TrialResult(NamedTuple):
     timed_out: bool = False
     seconds: float = 0.0  # that the launch itself took
     extra: Sequence[Bytes] = ()  # each ExtraBuffer afterwards
+    cpu_seconds: float = 0.0  # of all threads meanwhile; other load on the machine does not change it
 
     @property
     def ok(self) -> bool:

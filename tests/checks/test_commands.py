@@ -13,7 +13,7 @@ from support.forging import frames_of
 from support.running import OCLGRIND, POCL, assert_one_line, cli
 from support.strings import with_every_string
 
-REPORT_KEYS = {"findings", "headline", "complete", "left_out", "not_reached"}
+REPORT_KEYS = {"findings", "headline", "complete", "left_out", "not_reached", "failed_on", "config"}
 KEYS = {"index", "call", "kernel", "site", "kind", "severity", "arg", "message", "fix"}
 KEYS |= {"count", "device", "related", "kernel_line", "other_lines", "work_item", "values", "accepted", "change"}
 
@@ -48,11 +48,11 @@ def test_check_as_json(mistyped, racy):
     status, report = status_and_json("check", mistyped)
     assert (status, set(report), [set(each) for each in report["findings"]]) == (1, REPORT_KEYS, [KEYS])
     clean = {"findings": [], "headline": "No findings", "complete": True, "left_out": [], "not_reached": []}
-    assert status_and_json("check", racy) == (0, clean)
+    assert status_and_json("check", racy) == (0, {**clean, "failed_on": [], "config": None})
 
 
 def test_diagnose_needs_no_second_device_and_no_divergence(racy):
-    status, report = status_and_json("diagnose", racy)
+    status, report = status_and_json("diagnose", racy, "--budget", "600")
     (finding,) = report["findings"]
     assert set(report) == REPORT_KEYS | {"device", "verdict", "experiments"}
     assert (status, report["verdict"], report["not_reached"]) == (1, "match", [])
@@ -69,7 +69,7 @@ def test_without_oclgrind_guard_zones_find_a_stray_access(recorded, monkeypatch)
     with cltrace.open(
         recorded("faults/together.py", FAULTS / "left_neighbour.py", CASES / "out_of_bounds.py")
     ) as trace:
-        found = cltrace.diagnose(trace)
+        found = cltrace.diagnose(trace, budget=600)
         strays = {each.arg: each.message for each in found.findings if each.kind == "out-of-bounds"}
         assert "reads outside 'height'" in strays["height"]
         assert "bytes outside 'samples', which has 4,080 bytes" in strays["samples"]

@@ -51,5 +51,9 @@ def test_search_for_an_alignment_is_a_probe_unless_the_buffer_is_used(recorded, 
         {then}
     """)
     with cltrace.open(recorded(program)) as trace:
-        found = [each for each in cltrace.diagnose(trace, OCLGRIND).findings if each.kind == "sub-buffer-alignment"]
+        found = [
+            each
+            for each in cltrace.diagnose(trace, OCLGRIND, budget=600).findings
+            if each.kind == "sub-buffer-alignment"
+        ]
         assert {each.severity for each in found} == {severity}

@@ -8,6 +8,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 import cltrace
+from cltrace.checks.diagnosis import Diagnosis, ReplayVerdict
+from cltrace.checks.finding import Change, Finding, KernelLine, Kind
 from cltrace_gui.models.pictures import MOST
 from cltrace_gui.models.sheets import Flag
 from support.running import run
@@ -173,3 +175,20 @@ def test_the_demo_runs_from_the_start_page(user):
     user.click(user.window.start_page.cards["Try the demo"])
     assert user.headline.startswith("Diverged")
     assert [panel.title.text().split()[0] for panel in user.view.panels] == ["Recorded", "Replayed", "Difference:"]
+
+
+def test_a_kept_diagnosis_is_shown_with_its_statement(user, recorded, tmp_path):
+    with cltrace.open(recorded("cases/missing_barrier.py")) as trace:
+        line = KernelLine(trace.programs[0].id, 57, "if (me < step) scratch[me] += scratch[me + step];", "sum.mako")
+        details = {"kernel_line": line, "work_item": (3, 0, 0), "values": {"step": "<b>16"}, "change": Change.STAYED}
+        stayed = Finding(trace.launches[0], Kind.DATA_RACE, "error", "A race.", "Add a barrier.", **details)
+        went = Finding(trace.launches[0], Kind.OUT_OF_BOUNDS, "error", "", "", change=Change.WENT)
+        verdict = ReplayVerdict("match", "Match.")
+        Diagnosis(trace, trace.devices[0], [stayed], None, [], [], False, ["x"], [went], verdict).save(
+            tmp_path / "kept"
+        )
+    space = user.open(tmp_path / "kept")
+    page = space.findings.page.toPlainText()
+    assert "data-race" in user.headline and "1 finding went, 1 stayed, 0 came" in page
+    assert "line 57 of sum.mako: if (me < step)" in page and "work-item 3: step = <b>16" in page
+    assert "out-of-bounds error" in page and "kept in the trace" in page

@@ -7,7 +7,7 @@ import zstandard
 from cltrace.store import frames
 from cltrace.store.frames import Frame, FrameFile
 
-LISTS = ("header", "args", "objects", "stacks", "threads", "gaps", "notes", "regions")
+LISTS = ("header", "args", "objects", "stacks", "threads", "gaps", "notes", "regions", "diagnosis")
 
 
 def frames_of(path):

@@ -49,6 +49,7 @@ class Simulation(NamedTuple):
     outputs: Outputs | None  # None if it was cut short
     setup: Setup
     seconds: float
+    cpu_seconds: float
     saturated: bool = False  # Oclgrind reached its limit of reports
 
     @property
@@ -158,7 +159,8 @@ class Simulator:
         if not result.ok and not reports:
             return _TOO_SLOW if result.timed_out else NotSimulated(f"Oclgrind can't run it ({result.problem})")
         faults = [each for each in reports if each.fault is not Fault.LIMIT_REACHED]
-        return Simulation(faults, result.outputs if result.ok else None, setup, result.seconds, faults != reports)
+        outputs = result.outputs if result.ok else None
+        return Simulation(faults, outputs, setup, result.seconds, result.cpu_seconds, faults != reports)
 
     def _patience(self, call: Call) -> float:
         return max(self._investigation.left / (2 if call in self._investigation.suspects else 6), 5)

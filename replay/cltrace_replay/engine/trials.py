@@ -101,11 +101,13 @@ class TrialRunner:
         values += [memory.place_extra(each, call.queue.context) for each in trial.extra]
         kernel = live.kernel(args["kernel"])
         live.set_arguments(kernel, values)
-        began = time.monotonic()
+        began, cpu_began = time.monotonic(), time.process_time()
         event = driver.enqueue("EnqueueNDRangeKernel", (), queue, kernel.handle, *work_sizes(args))
         driver.check("Finish", queue)
-        seconds = time.monotonic() - began
+        seconds, cpu_seconds = time.monotonic() - began, time.process_time() - cpu_began
         if (status := driver.event_info(event, EXECUTION_STATUS)) < 0:
             return TrialResult(status, None, {})
         outputs, zones = memory.read()
-        return TrialResult(0, None, outputs, zones=zones, seconds=seconds, extra=memory.read_extra())
+        return TrialResult(
+            0, None, outputs, zones=zones, seconds=seconds, extra=memory.read_extra(), cpu_seconds=cpu_seconds
+        )

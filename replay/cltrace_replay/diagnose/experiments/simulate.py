@@ -18,7 +18,7 @@ from cltrace_replay.diagnose.oclgrind_log import Fault, Report
 from cltrace_replay.diagnose.oclgrind_places import Places
 
 _PER_LAUNCH = 6
-_MORE_LAUNCHES, _CHEAP_SECONDS = 64, 0.05
+_MORE_LAUNCHES, _CHEAP_SECONDS = 64, 0.1
 # The optimiser moves a vector's load to where its lanes are used, and turns a walk over rows into one long index.
 _BLURRED = Fault.MISALIGNED, Fault.PAST_ARRAY
 
@@ -46,7 +46,7 @@ def _cheap_repeats(investigation: Investigation) -> Iterator[Call]:
     calls = investigation.trace.calls
     for kernel in dict.fromkeys(calls.kernel.item(each.position) for each in investigation.sweep):
         seen = [found for call, found in investigation.examined.items() if calls.kernel.item(call.position) == kernel]
-        if all(each and each.clean and not each.quick and each.seconds < _CHEAP_SECONDS for each in seen):
+        if all(each and each.clean and not each.quick and each.cpu_seconds < _CHEAP_SECONDS for each in seen):
             launches = np.flatnonzero(calls.mask("launch") & (calls.status == 0) & (calls.kernel == kernel))
             for call in (calls[at] for at in launches[:_MORE_LAUNCHES].tolist()):
                 if call not in investigation.examined and not investigation.oclgrind.is_large(call):
