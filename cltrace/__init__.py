@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from cltrace.checks import check as check
     from cltrace.compare import Comparison as Comparison
     from cltrace.compare import Tolerance as Tolerance
-    from cltrace.compare import diff as diff
     from cltrace.model.call import Call as Call
     from cltrace.model.objects import Memory as Memory
     from cltrace.model.trace import Trace as Trace
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from cltrace_recorder.annotate import region as region
     from cltrace_recorder.block import record as record
     from cltrace_replay.diagnose import diagnose as diagnose
+    from cltrace_replay.diffing import diff as diff
     from cltrace_replay.edits import Edits as Edits
     from cltrace_replay.job import replay as replay
 
@@ -36,7 +36,7 @@ _HOMES = {
     "record": "cltrace_recorder.block",
     "region": "cltrace_recorder.annotate",
     "label": "cltrace_recorder.annotate",
-    "diff": "cltrace.compare",
+    "diff": "cltrace_replay.diffing",
     "Tolerance": "cltrace.compare",
     "Comparison": "cltrace.compare",
     "open": "cltrace.model.trace",

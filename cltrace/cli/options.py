@@ -26,11 +26,14 @@ AllowBinaries = Annotated[
 ]
 Exact = Annotated[bool, typer.Option("--exact", help="Allow no rounding.")]
 PastFirst = Annotated[bool, typer.Option("--all", help="Go on past the first divergence.")]
-Rtol = Annotated[float | None, typer.Option(min=0, help="Tolerance as a share of each value (float32: 1e-4).")]
+Rtol = Annotated[
+    float | None,
+    typer.Option(min=0, help="Judge by a tolerance, not by experiment: this share of each value (else 1e-4)."),
+]
 Atol = Annotated[float | None, typer.Option(min=0, help="Absolute tolerance, added to the others.")]
 RmsTol = Annotated[
     float | None,
-    typer.Option(min=0, help="Tolerance as a share of the buffer's typical size (float32: 1e-3)."),
+    typer.Option(min=0, help="Tolerance as a share of the buffer's typical size (else 1e-3)."),
 ]
 FailOnWords = Annotated[
     list[str] | None,

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from cltrace.compare.align import Alignment
-from cltrace.compare.results import Change, call_words
+from cltrace.compare.headline import call_words
+from cltrace.compare.results import Change, ChangeKind
 from cltrace.model.call import Call
 from cltrace.model.describe import describe, describe_argument
 from cltrace.model.objects import Build
@@ -48,24 +49,26 @@ def changes(a: Trace, b: Trace, alignment: Alignment) -> list[Change]:
     unpaired = np.ones(len(b.calls), np.bool_)
     unpaired[alignment.partners[alignment.partners >= 0]] = False
     return [
-        *_runs("removed", a, np.flatnonzero(alignment.partners < 0)),
-        *_runs("added", b, np.flatnonzero(unpaired)),
+        *_runs(ChangeKind.REMOVED, a, np.flatnonzero(alignment.partners < 0)),
+        *_runs(ChangeKind.ADDED, b, np.flatnonzero(unpaired)),
         *_in_calls(a, b, alignment),
         *_in_program(a, b),
         *_in_devices(a, b),
     ]
 
 
-def _runs(kind: str, trace: Trace, positions: Column) -> Iterator[Change]:
+def _runs(kind: ChangeKind, trace: Trace, positions: Column) -> Iterator[Change]:
     """Each stretch of calls that only one trace has."""
     minor = trace.calls.mask("release", "argument", "query")
     positions = positions[~minor[positions]]
     ranks = np.cumsum(~minor)[positions]
     for run in np.split(positions, np.flatnonzero(np.diff(ranks) > 1) + 1) if len(positions) else ():
         calls = [trace.calls[at] for at in run[:_NAMED_CALLS].tolist()]
-        words = "; ".join(map(call_words, calls)) + f"; and {len(run) - len(calls):,} more" * (len(run) > len(calls))
-        sides = (calls[0], None) if kind == "removed" else (None, calls[0])
-        yield Change(kind, f"only in {'A' if kind == 'removed' else 'B'}: {words}", *sides)
+        words = [call_words(each) for each in calls]
+        if len(run) > len(calls):
+            words.append(f"and {len(run) - len(calls):,} more")
+        name, sides = ("A", (calls[0], None)) if kind is ChangeKind.REMOVED else ("B", (None, calls[0]))
+        yield Change(kind, f"only in {name}: {'; '.join(words)}", *sides)
 
 
 def _in_calls(a: Trace, b: Trace, alignment: Alignment) -> Iterator[Change]:
@@ -85,14 +88,14 @@ def _in_calls(a: Trace, b: Trace, alignment: Alignment) -> Iterator[Change]:
             found.setdefault(key, change)
             counts[key] += times
     for key, change in found.items():
-        more = f" (and in {counted(counts[key] - 1, 'more call')})" * (counts[key] > 1)
+        more = f" (and in {counted(counts[key] - 1, 'more call')})" if counts[key] > 1 else ""
         yield change._replace(message=f"{call_words(change.call) if change.call else ''}: {change.message}{more}")
 
 
 def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[str, Change]]:
     """The differences in two paired calls, each with the name of what differs."""
 
-    def change(kind: str, name: str, ours: str, theirs: str) -> tuple[str, Change]:
+    def change(kind: ChangeKind, name: str, ours: str, theirs: str) -> tuple[str, Change]:
         return name, Change(kind, f"{name} is {ours} in A, {theirs} in B", call, other)
 
     for name, kind in zip(call.function.params, call.function.kinds, strict=True):
@@ -101,21 +104,21 @@ def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[s
         if name == "options":
             one, two = (repr(_options(each.args[name])) for each in (call, other))
             if one != two:
-                yield change("options", "the option string", one, two)
+                yield change(ChangeKind.OPTIONS, "the option string", one, two)
         elif _translated(kind, call.args[name], ids) != other.args[name]:
             one, two = (next(each.text for each in describe(side) if each.name == name) for side in (call, other))
-            yield change("argument", name, one, two)
+            yield change(ChangeKind.ARGUMENT, name, one, two)
     if call.category == "launch":
         for first, second in zip(call.arguments, other.arguments, strict=False):
             if _translated("value", first.raw, ids) != second.raw:
                 texts = describe_argument(call, first).text, describe_argument(other, second).text
-                yield change("argument", first.name, *texts)
+                yield change(ChangeKind.ARGUMENT, first.name, *texts)
     ours, theirs = _sources(call), _sources(other)
     for name in dict.fromkeys(chain(ours, theirs)):
         if ours.get(name) != theirs.get(name):
             lines = (each.get(name, "").splitlines()[:_LONGEST_DIFF] for each in (ours, theirs))
             detail = "\n".join(difflib.unified_diff(next(lines), next(lines), "A", "B", n=1, lineterm=""))
-            yield name, Change("source", f"{name} differs", call, other, detail)
+            yield name, Change(ChangeKind.SOURCE, f"{name} differs", call, other, detail)
 
 
 def _translated(kind: str, value: Any, ids: Mapping[int, int]) -> Any:
@@ -135,11 +138,14 @@ def _options(options: str) -> str:
 
 
 def _sources(call: Call) -> dict[str, str]:
-    for made in map(call.trace.objects.__getitem__, call.made) if call.category == "build" else ():
-        if isinstance(made, Build):
-            includes = {path.replace("\\", "/").rpartition("/")[2]: text for path, text in made.includes.items()}
-            return {"the source": _CACHE_BUSTER.sub("", made.program.source or ""), **includes}
-    return {}
+    made = map(call.trace.objects.__getitem__, call.made) if call.category == "build" else ()
+    return next((sources_of(each) for each in made if isinstance(each, Build)), {})
+
+
+def sources_of(build: Build) -> dict[str, str]:
+    """Its source and its included files, by names that are the same on every machine."""
+    includes = {path.replace("\\", "/").rpartition("/")[2]: text for path, text in build.includes.items()}
+    return {"the source": _CACHE_BUSTER.sub("", build.program.source or ""), **includes}
 
 
 def _differing(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
@@ -159,7 +165,7 @@ def _in_program(a: Trace, b: Trace) -> Iterator[Change]:
     ours, theirs = facts(a), facts(b)
     for key in _differing(ours, theirs):
         one, two = ("not set" if each.get(key) is None else repr(each[key]) for each in (ours, theirs))
-        yield Change("program", f"{key} is {one} in A, {two} in B")
+        yield Change(ChangeKind.PROGRAM, f"{key} is {one} in A, {two} in B")
 
 
 def _in_devices(a: Trace, b: Trace) -> Iterator[Change]:
@@ -171,10 +177,11 @@ def _in_devices(a: Trace, b: Trace) -> Iterator[Change]:
             if "extensions" not in key and "with_version" not in key
         ]
         for name, only in ("A", one.extensions - two.extensions), ("B", two.extensions - one.extensions):
-            lines += [f"extensions only in {name}: {' '.join(sorted(only))}"] * bool(only)
+            if only:
+                lines.append(f"extensions only in {name}: {' '.join(sorted(only))}")
         if lines:
             yield Change(
-                "device",
+                ChangeKind.DEVICE,
                 f"the devices differ in {counted(len(lines), 'property', 'properties')}",
                 detail="\n".join(lines),
             )

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
 from cltrace.compare import statuses
 from cltrace.compare.align import align
 from cltrace.compare.changes import between, changes
-from cltrace.compare.elements import Mask
-from cltrace.compare.launches import LaunchJudge
+from cltrace.compare.context import Context, Origin, Output, Result
+from cltrace.compare.launches import judge_launch
+from cltrace.compare.refused_edits import refusal_of_edit
 from cltrace.compare.reruns import Rerunner, StoredReruns
 from cltrace.compare.results import Comparison, Divergence, Outcome, replays
-from cltrace.compare.rulings import Court, Origin, Output, Ruling
 from cltrace.compare.tolerance import Tolerance
-from cltrace.compare.transfers import rule_resized, rule_transfer
+from cltrace.compare.transfers import judge_resized, judge_transfer
 from cltrace.model import trace as traces
 from cltrace.model.call import Call
+from cltrace.model.state import Mask
 from cltrace.model.trace import Trace
 from cltrace.opencl.roles import Role
 from cltrace.store.frames import DamagedError
@@ -63,12 +65,17 @@ def diff(
     progress: Progress | None = None,
 ) -> Comparison:
     """Compares two traces or files, which stay open as the result's `a` and `b`. A recording goes before its replay."""
+    with opened_pair(a, b) as (one, two):
+        return compare(one, two, tolerance, past_first=past_first, within=within, progress=progress)
+
+
+@contextmanager
+def opened_pair(a: Trace | str | os.PathLike[str], b: Trace | str | os.PathLike[str]) -> Iterator[tuple[Trace, Trace]]:
+    """A recording goes before its replay. Files that this opens are closed again only on an error."""
     with ExitStack() as opened:
         one, two = (each if isinstance(each, Trace) else opened.enter_context(traces.open(each)) for each in (a, b))
-        one, two = (two, one) if replays(one, two) else (one, two)
-        comparison = compare(one, two, tolerance, past_first=past_first, within=within, progress=progress)
+        yield (two, one) if replays(one, two) else (one, two)
         opened.pop_all()
-    return comparison
 
 
 def _noted(trace: Trace, key: str) -> Mask:
@@ -108,8 +115,13 @@ class _Engine:
             a, b, tolerance, past_first, within, self._partners, np.zeros(size, np.int8), np.zeros(size)
         )
         shared_host = self._alignment.related and any("replay" in each.header for each in (a, b))
+        settle = (
+            "The launch could not be run alone; give a tolerance to judge it by"
+            if rerunner
+            else f"To settle it: {shlex.join(['cltrace', 'diff', str(a.path), str(b.path)])} -d DEVICE"
+        )
         rerunner = rerunner or (StoredReruns(b) if replays(b, a) else None)
-        self._court = Court(tolerance, self._result.names, rerunner, shared_host)
+        self._context = Context(tolerance, self._result.names, rerunner, shared_host, settle)
         self._scope = np.ones(size, np.bool_)
         replayed = b.header["replay"].get("range") if replays(b, a) else None
         for chosen in filter(None, (within, replayed and range(*replayed))):
@@ -182,6 +194,11 @@ class _Engine:
             calls = self._a.calls[position], self._b.calls[self._partners.item(position)]
             rows = slice(*self._positions.searchsorted((position, position + 1)))
             divergence = self._judge_status(calls, rows) if failures[position] else self._judge_data(calls, rows)
+            if divergence and (refusal := refusal_of_edit(divergence)):
+                result.refused_edit, last = divergence, position + 1
+                result.outcomes[position], result.remarks[calls[0].index] = Outcome.NOT_COMPARED, refusal
+                result.doubts.insert(0, refusal)
+                break
             if divergence:
                 if not self._alignment.related:
                     found = between(*calls, self._alignment.ids)
@@ -206,44 +223,57 @@ class _Engine:
         for call in calls if self._alignment.related else calls[:1]:
             for access in call.accesses:
                 if access.writes and access.memory in self._a.objects:
-                    self._court.mark(self._a.objects.memory(access.memory), Origin(Outcome.WRONG, calls[0].index, 1.0))
+                    self._context.mark(
+                        self._a.objects.memory(access.memory), Origin(Outcome.WRONG, calls[0].index, 1.0)
+                    )
         causes = self._deaths[0].get(calls[0].index), self._deaths[1].get(calls[1].index)
         if any(causes):
-            return statuses.death(calls, causes, self._court.names)
-        return statuses.status_divergence(calls, self._court.names)
+            return statuses.death(calls, causes, self._context.names)
+        return statuses.status_divergence(calls, self._context.names)
 
     def _judge_data(self, calls: tuple[Call, Call], rows: slice) -> Divergence | None:
-        result, call = self._result, calls[0]
+        call = calls[0]
         places = (rows.start + np.flatnonzero(self._outcomes[rows] == Outcome.NONE)).tolist()
         outputs = [
             Output(calls, (self._a.snapshots[self._rows.item(at)], self._b.snapshots[self._twins.item(at)]))
             for at in places
         ]
         try:
-            rulings = self._rule(outputs)
+            results = self._judge(outputs)
         except DamagedError:
-            rulings = [
-                Ruling(Outcome.NOT_COMPARED, remark="its data is damaged", doubt="buffer contents are damaged")
-            ] * len(places)
-        for at, ruling in zip(places, rulings, strict=True):
-            self._outcomes[at] = ruling.outcome
-            result.errors[call.position] = max(result.errors[call.position], ruling.error)
-            if ruling.remark:
-                result.remarks.setdefault(call.index, ruling.remark)
-            if ruling.doubt and not result.doubts:
-                result.doubts.append(ruling.doubt)
-        found = [each.divergence for each in rulings if each.divergence]
+            damaged = Result(Outcome.NOT_COMPARED, remark="its data is damaged", doubt="buffer contents are damaged")
+            results = [damaged] * len(places)
+        for at, each in zip(places, results, strict=True):
+            self._outcomes[at] = each.outcome
+            self._keep(call, each)
+        found = [each.divergence for each in results if each.divergence]
         for other in found[1:]:
-            found[0].notes += [f"Argument {other.arg} differs too: {other.message}."] * bool(other.arg)
+            if other.arg:
+                found[0].notes.append(f"Argument {other.arg} differs too: {other.message}.")
         return found[0] if found else None
 
-    def _rule(self, outputs: list[Output]) -> list[Ruling]:
+    def _judge(self, outputs: list[Output]) -> list[Result]:
         alike = [each for each in outputs if each.snapshots[0].size == each.snapshots[1].size]
         if outputs[0].calls[0].category == "launch":
-            rulings = iter(LaunchJudge(self._court, outputs[0].calls).rule(alike))
+            results = iter(judge_launch(self._context, outputs[0].calls, alike))
         else:
-            rulings = (rule_transfer(self._court, each) for each in alike)
-        return [next(rulings) if each in alike else rule_resized(self._court, each) for each in outputs]
+            results = (judge_transfer(self._context, each) for each in alike)
+        return [next(results) if each in alike else judge_resized(self._context, each) for each in outputs]
+
+    def _keep(self, call: Call, found: Result) -> None:
+        result, excused = self._result, found.excused
+        result.errors[call.position] = max(result.errors[call.position], found.error)
+        if found.remark:
+            result.remarks.setdefault(call.index, found.remark)
+        if found.excuse:
+            result.excuses.setdefault(call.index, found.excuse)
+        if found.doubt and not result.doubts:
+            result.doubts.append(found.doubt)
+        if excused and (not result.largest_excused or excused.error > result.largest_excused.error):
+            result.largest_excused = excused
+        if excused and excused.outcome == Outcome.DRIFT:
+            last = result.last_drift
+            result.last_drift = last if last and last.call == call and last.error > excused.error else excused
 
     def _tally(self, last: int) -> None:
         """Counts the snapshots of the calls before position `last`."""
@@ -253,6 +283,7 @@ class _Engine:
         np.maximum.at(result.outcomes, self._positions[reached], outcomes)
         tally = np.bincount(outcomes, minlength=len(Outcome)).tolist()
         counts.rounding, counts.drift = tally[Outcome.ROUNDING], tally[Outcome.DRIFT]
+        counts.unsettled = tally[Outcome.UNSETTLED]
         counts.nondeterministic, counts.not_compared = tally[Outcome.NONDETERMINISTIC], tally[Outcome.NOT_COMPARED]
         counts.compared = len(outcomes) - tally[Outcome.NONE] - counts.not_compared
         counts.not_compared += self._unseen(last) + self._only_in_b * (last == len(a.calls))
@@ -266,6 +297,10 @@ class _Engine:
             bare = a.header.get("recorder", {}).get("snapshots") == "none"
             why = "; it was recorded with --snapshots none" if bare else ""
             result.doubts.append(f"there was no output in both traces to compare{why}")
+        launches = np.flatnonzero(a.calls.mask("launch") & self._scope & (a.calls.status == 0))
+        skipped = (self._theirs(_noted(self._b, "skipped")) & ~_noted(a, "skipped"))[launches]
+        if len(launches) and skipped.all() and not result.divergences:
+            result.doubts.append(f"no launch was run: {result.remark(a.calls[launches.item(0)])}")
 
     def _unseen(self, last: int) -> int:
         """Work that has no snapshot to count: outside writes, and commands that left none."""

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cltrace.compare.elements import Difference, as_bytes, fields_of, unequal
-from cltrace.compare.sources import Held
-from cltrace.model.history import State
+from cltrace.analysis.states import Held, unequal
+from cltrace.compare.difference import Difference, Trait
+from cltrace.compare.elements import as_bytes, fields_of
+from cltrace.model.state import State
 from cltrace.text import counted
 
 Names = tuple[str, str]
 _LOOKED_AT = 8 << 20  # bytes; a longer difference gets only what its counts show
 _CANDIDATES = 32
-_TRAITS = {"nan": "NaN", "infinite": "infinite", "zero": "zero"}
 
 
 def describe_pattern(
@@ -42,8 +42,8 @@ def describe_pattern(
     if old and (landed := _landed(sides, old, unit, names)):
         return landed
     for side in 1, 0:
-        words = [word for trait, word in _TRAITS.items() if difference.all(trait, side)]
-        words += [f"unchanged from before the {command}"] * difference.all("stale", side)
+        found = [trait for trait in Trait if difference.all(trait, side)]
+        words = [f"unchanged from before the {command}" if each is Trait.STALE else each.value for each in found]
         if words:
             return f"{subject} {verb} {' and '.join(words)} in {names[side]}"
     with np.errstate(all="ignore"):
@@ -51,10 +51,10 @@ def describe_pattern(
     if relation:
         return f"{subject} {verb} {relation}"
     for side in 1, 0:
-        if nans := difference.traits["nan", side]:
+        if nans := difference.traits[Trait.NAN, side]:
             return f"{subject} differ; {nans:,} of them {'is' if nans == 1 else 'are'} NaN in {names[side]}"
-    size = f" by {'' if difference.count == 1 else 'up to '}{number(difference.largest)}" * bool(difference.largest)
-    return f"{subject} differ{'s' * (difference.count == 1)}{size}"
+    differ, by = ("differs", "by") if difference.count == 1 else ("differ", "by up to")
+    return f"{subject} {differ} {by} {number(difference.largest)}" if difference.largest else f"{subject} {differ}"
 
 
 def number(value: float) -> str:
@@ -87,7 +87,8 @@ def _subject(difference: Difference, shape: tuple[int, ...], sides: list[NDArray
         if len(strides) == 1 and strides[0] != width:
             return f"{count:,} elements, one in every {strides[0]:,} from element {first:,},"
         if width and len(columns := np.unique(np.mod(places, width))) <= 2:
-            return f"{count:,} elements of column{'s' * (len(columns) > 1)} {' and '.join(map(str, columns))}"
+            noun = "columns" if len(columns) > 1 else "column"
+            return f"{count:,} elements of {noun} {' and '.join(map(str, columns))}"
     if width and first // width == last // width:
         return f"{count:,} elements of row {first // width:,}"
     return f"{count:,} of {total:,} elements"

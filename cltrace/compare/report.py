@@ -9,9 +9,11 @@ from itertools import groupby
 
 import numpy as np
 
-from cltrace.compare.elements import fields_of
+from cltrace.compare.elements import float_fields
+from cltrace.compare.headline import call_words
 from cltrace.compare.pattern import coordinates
-from cltrace.compare.results import Comparison, Divergence, Outcome, call_words
+from cltrace.compare.results import Comparison, Divergence, Outcome
+from cltrace.compare.tolerance import SPREADS, Rounding, coarseness
 from cltrace.model.call import Call
 from cltrace.model.describe import describe_argument, type_name, value_text
 from cltrace.model.trace import Trace
@@ -52,6 +54,8 @@ def _devices(comparison: Comparison) -> Iterator[str]:
 
 
 def _divergences(comparison: Comparison) -> Iterator[list[str]]:
+    if comparison.refused_edit:
+        yield list(describe_divergence(comparison, comparison.refused_edit))
     seen: set[tuple[object, ...]] = set()
     brief = []
     for each in comparison.divergences:
@@ -66,7 +70,7 @@ def _divergences(comparison: Comparison) -> Iterator[list[str]]:
 
 
 def _capped(lines: Sequence[str], most: int = _LISTED) -> list[str]:
-    return [*lines[:most], *[f"  and {len(lines) - most:,} more (--json has all)"] * (len(lines) > most)]
+    return [*lines[:most], f"  and {len(lines) - most:,} more (--json has all)"] if len(lines) > most else list(lines)
 
 
 def _item(label: str, text: str) -> list[str]:
@@ -84,14 +88,14 @@ def describe_divergence(comparison: Comparison, divergence: Divergence) -> Itera
     """Its lines in the report."""
     call, other, memory, difference = divergence.call, divergence.other, divergence.memory, divergence.difference
     title = f"Call {call.index}: {call.name}" + (f", kernel {call.kernel.name}" if call.kernel else "")
-    yield title + f" (call {other.index} in B)" * (other.index != call.index)
+    yield title if other.index == call.index else f"{title} (call {other.index} in B)"
     if site := call.site:
         yield from _item("at", str(site))
         yield from _item("", site.text)
     if call.category == "launch":
         yield from _item("launch", _launch_words(call))
     if memory:
-        whose = f"argument {divergence.arg}, " * bool(divergence.arg)
+        whose = f"argument {divergence.arg}, " if divergence.arg else ""
         kind = f", {type_name(difference.dtype)}" if difference else ""
         shape = (
             f"{list(divergence.shape)}"
@@ -106,16 +110,16 @@ def describe_divergence(comparison: Comparison, divergence: Divergence) -> Itera
         )
     yield from _item("pattern" if difference else divergence.reason, divergence.message)
     if difference:
-        floats = [each.dtype for each in fields_of(difference.dtype) if each.dtype.kind == "f"]
-        if floats and call.category == "launch" and not comparison.tolerance.exact:
-            allowed = comparison.tolerance.describe(floats[0])
-            yield from _item("allowed", f"{allowed}; the typical size is {difference.typical:.3g}")
+        if call.category == "launch" and (allowed := _allowed(divergence)):
+            yield from _item("allowed", allowed)
         rows = [
             (coordinates(divergence.start + each.element, divergence.shape), value_text(each.a), value_text(each.b))
             for each in difference.samples
         ]
         heading = "element", *(name.removeprefix("the ") for name in comparison.names)
-        yield from ("", *(" " * 12 + line for line in columns([heading, *rows])), *[""] * bool(divergence.notes))
+        yield from ("", *(" " * 12 + line for line in columns([heading, *rows])))
+        if divergence.notes:
+            yield ""
     for note in divergence.notes:
         yield from _item("note", note)
     if divergence.log:
@@ -123,10 +127,23 @@ def describe_divergence(comparison: Comparison, divergence: Divergence) -> Itera
         yield from _capped([f"    {line}" for line, _ in groupby(divergence.log.splitlines())], _LOG_LINES)
 
 
+def _allowed(divergence: Divergence) -> str | None:
+    difference, limit = divergence.difference, divergence.limit
+    floats = float_fields(difference.dtype) if difference else []
+    if not difference or not floats or limit.exact:
+        return None
+    dtype = floats[0].dtype
+    if not isinstance(limit, Rounding):
+        return f"{limit.describe(dtype)}; the typical size is {difference.typical:.3g}"
+    measured = f", and {SPREADS // coarseness(dtype)} times as far as it moves when the launch rounds otherwise"
+    return limit.describe(dtype) + (measured if divergence.spread else "")
+
+
 def _launch_words(call: Call) -> str:
     grid, group = (" × ".join(map(str, call.args[key] or ())) for key in ("global_work_size", "local_work_size"))
     scalars = [f"{each.name}={describe_argument(call, each).text}" for each in call.arguments if each.kind == "scalar"]
-    return f"{grid} work-items in groups of {group or 'any size'}" + f"; {', '.join(scalars[:_LISTED])}" * bool(scalars)
+    sizes = f"{grid} work-items in groups of {group or 'any size'}"
+    return f"{sizes}; {', '.join(scalars[:_LISTED])}" if scalars else sizes
 
 
 def _qualifications(comparison: Comparison) -> Iterator[str]:
@@ -140,13 +157,13 @@ def _qualifications(comparison: Comparison) -> Iterator[str]:
             first, error = call_words(calls[places.item(0)]), comparison.errors[largest]
             peak = f"{error:.1e}, at call {calls.indices[largest]}"
             yield f"{title} starts at {first}. The largest relative error is {peak}."
-    if comparison.counts.drift and not comparison.doubts:
+    if comparison.counts.drift:
         yield "Each launch that drifted agrees when it is run alone from the recorded inputs."
-    for outcome, title in (Outcome.NONDETERMINISTIC, "Nondeterministic"), (Outcome.NOT_COMPARED, "Not compared"):
+    for outcome in Outcome.UNSETTLED, Outcome.NONDETERMINISTIC, Outcome.NOT_COMPARED:
         lines = list(_grouped(comparison, outcome))
         if outcome == Outcome.NOT_COMPARED and comparison.outside_writes:
             lines.append(f"  {counted(comparison.outside_writes, 'write')} by native code, or by the host with no call")
-        yield from [f"{title}:", *_capped(lines)] if lines else ()
+        yield from [f"{outcome.label.capitalize()}:", *_capped(lines)] if lines else ()
 
 
 def _grouped(comparison: Comparison, outcome: Outcome) -> Iterator[str]:
@@ -161,7 +178,8 @@ def _grouped(comparison: Comparison, outcome: Outcome) -> Iterator[str]:
         call, total = groups.get(key, (calls[place], 0))
         groups[key] = call, total + count
     for (_, remark), (call, count) in groups.items():
-        yield f"  {call_words(call)}{f', and {count - 1:,} more' * (count > 1)}: {remark}"
+        more = f", and {count - 1:,} more" if count > 1 else ""
+        yield f"  {call_words(call)}{more}: {remark}"
 
 
 def _changes(comparison: Comparison) -> Iterator[str]:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cltrace.compare.elements import Difference
-from cltrace.compare.tolerance import Tolerance
+from cltrace.compare.difference import Difference, Lean, Sample
+from cltrace.compare.headline import call_words, headline
+from cltrace.compare.tolerance import EXACT, Limit, Tolerance
 from cltrace.conditions import FailOn
 from cltrace.model.call import NOWHERE, Call
 from cltrace.model.describe import type_name
 from cltrace.model.device import Device
 from cltrace.model.objects import Memory
+from cltrace.model.state import State
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
-from cltrace.text import counted
 
 Verdict = Literal["match", "diverged", "inconclusive"]
 Reason = Literal["data", "status", "crash", "timeout"]
@@ -31,25 +32,66 @@ class Outcome(IntEnum):
     NONE = 0  # the call has no output, or the comparison stopped before it
     IDENTICAL = 1
     ROUNDING = 2
-    DRIFT = 3  # beyond tolerance only because its inputs already differed by rounding
-    NONDETERMINISTIC = 4
-    NOT_COMPARED = 5
-    WRONG = 6
+    DRIFT = 3  # far apart only because its inputs already differed by rounding
+    UNSETTLED = 4  # only an experiment could excuse it, and none was made
+    NONDETERMINISTIC = 5
+    NOT_COMPARED = 6
+    WRONG = 7
 
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", " ")
 
+    @property
+    def spoils(self) -> bool:
+        """Whether what is computed from it may differ by any amount."""
+        return self >= Outcome.NONDETERMINISTIC
+
+
+class Excuse(Enum):
+    """The evidence that a result is nondeterministic."""
+
+    UNORDERED = "unordered"  # nothing orders another command against it
+    PERMUTED = "permuted"  # atomics decide where its values land
+    VARIES = "varies"  # the recording's kernel gives other results from run to run
+
 
 @dataclass
 class Counts:
-    """Of snapshots. Rounding, drift and nondeterministic ones are among those compared."""
+    """Of snapshots. All but the last are among those compared."""
 
     compared: int = 0
     rounding: int = 0
     drift: int = 0
+    unsettled: int = 0
     nondeterministic: int = 0
     not_compared: int = 0
+
+
+class Excused(NamedTuple):
+    """The largest difference in a snapshot that is no divergence. `call` is the first trace's."""
+
+    call: Call
+    name: str  # of the argument or the buffer
+    outcome: Outcome
+    sample: Sample
+    error: float  # as `Difference.error`
+    lean: Lean | None
+
+    @property
+    def gap(self) -> float:
+        return float(abs(self.sample.a.item() - self.sample.b.item()))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.call.place(),
+            "arg": self.name,
+            "outcome": self.outcome.label,
+            **self.sample._asdict(),
+            "difference": self.gap,
+            "error": self.error,
+            "lean": self.lean and self.lean.name.lower(),
+        }
 
 
 @dataclass
@@ -69,6 +111,8 @@ class Divergence:
     start: int = 0  # the buffer's element that is the first of those
     notes: list[str] = field(default_factory=list)
     log: str = ""  # of a build that failed
+    limit: Limit = EXACT  # what its elements are beyond
+    spread: State | None = None  # how far each moves by rounding, if that was measured
 
     @property
     def count(self) -> int | None:
@@ -103,10 +147,24 @@ class Divergence:
         }
 
 
+class ChangeKind(str, Enum):
+    ADDED = "added"
+    REMOVED = "removed"
+    ARGUMENT = "argument"
+    SOURCE = "source"
+    OPTIONS = "options"
+    DEVICE = "device"
+    PROGRAM = "program"
+
+    @property
+    def alters_work(self) -> bool:
+        return self in (ChangeKind.ARGUMENT, ChangeKind.SOURCE, ChangeKind.OPTIONS)
+
+
 class Change(NamedTuple):
     """How two separate recordings differ, besides their data. Of a run of calls, these are the first."""
 
-    kind: str  # added, removed, argument, source, options, device, program
+    kind: ChangeKind
     message: str
     call: Call | None = None
     other: Call | None = None
@@ -117,7 +175,7 @@ class Change(NamedTuple):
         return {
             **(named.place() if named else NOWHERE),
             "other_index": self.other and self.other.index,
-            "kind": self.kind,
+            "kind": self.kind.value,
             "message": self.message,
             "detail": self.detail or None,
         }
@@ -138,10 +196,14 @@ class Comparison:
     counts: Counts = field(default_factory=Counts)
     divergences: list[Divergence] = field(default_factory=list)  # one for each wrong command
     remarks: dict[int, str] = field(default_factory=dict)  # by index: why it is not compared or nondeterministic
+    excuses: dict[int, Excuse] = field(default_factory=dict)  # by index, for those that are nondeterministic
     doubts: list[str] = field(default_factory=list)  # what rules out a match, with no command to blame
     changes: list[Change] = field(default_factory=list)
     memories: dict[int, int] = field(default_factory=dict)  # a's ids to b's, in separate recordings
     outside_writes: int = 0  # among those not compared
+    largest_excused: Excused | None = None
+    last_drift: Excused | None = None
+    refused_edit: Divergence | None = None  # the call that an edit made fail, which says nothing about the recording
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.sentence}>"
@@ -209,6 +271,16 @@ class Comparison:
             return f"it is not in {self.names[1]}"
         return str(other.notes.get("skipped") or call.notes.get("skipped") or "a trace holds no data for it")
 
+    def excuse(self, call: Call | int) -> Excuse | None:
+        """The evidence that it is nondeterministic, unless it only passes that on."""
+        return self.excuses.get(self._own(call).index)
+
+    def reopened(self, b: Trace) -> None:
+        """Takes another copy of the second trace in its place."""
+        self.b = b
+        for each in filter(None, (*self.divergences, self.refused_edit)):
+            each.other = b.calls[each.other.position]
+
     def _own(self, call: Call | int) -> Call:
         return call if isinstance(call, Call) else self.a.call(call)
 
@@ -219,29 +291,12 @@ class Comparison:
 
     @property
     def sentence(self) -> str:
-        counts = self.counts
-        if self.first:
-            more = len(self.divergences) - 1
-            rest = f" {counted(more, 'more command diverges', 'more commands diverge')}." if more else ""
-            return f"Diverged at {self.first.where}: {self.first.message}.{rest}"
-        qualifiers = [
-            f"{counted(number, *words)}"
-            for number, *words in (
-                (counts.rounding, "differs by rounding", "differ by rounding"),
-                (counts.drift, "has drifted past tolerance", "have drifted past tolerance"),
-                (counts.nondeterministic, "is nondeterministic", "are nondeterministic"),
-            )
-            if number
-        ]
-        text = f"{counted(counts.compared, 'snapshot')} compared"
-        text += f", of which {', '.join(qualifiers)}" if qualifiers else ", all identical" * bool(counts.compared)
-        text += f"; {counts.not_compared:,} not compared" * bool(counts.not_compared)
-        return f"Inconclusive: {self.doubts[0]}. {text}." if self.doubts else f"Match: {text}."
+        return " ".join(filter(None, headline(self)))
 
     def to_json(self) -> dict[str, Any]:
         divergences = [each.to_json() for each in self.divergences]
         replay = self.b.header.get("replay", {})
-        listed = np.flatnonzero(self.outcomes > (Outcome.NONE if self.past_first else Outcome.WRONG))
+        listed = np.flatnonzero(self.outcomes)
         return {
             "verdict": self.verdict,
             "message": self.sentence,
@@ -251,6 +306,9 @@ class Comparison:
             "first": divergences[0] if divergences else None,
             "divergences": divergences,
             "doubts": self.doubts,
+            "largest_excused": self.largest_excused and self.largest_excused.to_json(),
+            "last_drift": self.last_drift and self.last_drift.to_json(),
+            "refused_edit": self.refused_edit and self.refused_edit.to_json(),
             "adaptations": replay.get("adaptations", ()),
             "edits": replay.get("edits", ()),
             "changes": [each.to_json() for each in self.changes],
@@ -265,10 +323,3 @@ class Comparison:
 def replays(b: Trace, a: Trace) -> bool:
     """Whether b is a replay of a."""
     return "replay" in b.header and b.header["replay"].get("of") == a.header.get("id")
-
-
-def call_words(call: Call) -> str:
-    """`call 41, kernel blur` or `call 7, clEnqueueReadBuffer`."""
-    return f"call {call.index}, " + (
-        f"kernel {call.kernel.name}" if call.kernel and call.category == "launch" else call.name
-    )

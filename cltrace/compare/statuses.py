@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from cltrace.analysis.probes import probe
-from cltrace.compare.elements import Mask
 from cltrace.compare.results import Divergence
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
 from cltrace.model.objects import Build
+from cltrace.model.state import Mask
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
 from cltrace.store.tables import Column

@@ -1,33 +1,29 @@
-"""How far two floats may lie apart, and the size of a buffer's values that this depends on."""
+"""How far two floats may lie apart: as the user says, or as their own size and a measured spread excuse."""
 
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cltrace.compare.scale import Scale
 from cltrace.errors import CltraceError
 
-Floats = NDArray[np.floating[Any]]
-
 _DEFAULTS = {2: (2e-3, 4e-3), 4: (1e-4, 1e-3), 8: (1e-10, 1e-9)}  # by a float's bytes: rtol, rms
-_SAMPLE = 1 << 12
-_OUTLIER = 8  # times the value that nine in ten distinct values stay below
-_MOST_DILUTION = 0.1
-_PEAK_ULPS = 8
-_OWN_ULPS = 4
-_COARSE = 1e-4  # in half precision, a few steps at the peak would excuse real faults
-_ROUND_NUMBER = re.compile(r"(\d\.\d0{4}|9\.9{3}\d\d)e.*")
+_OWN_STEPS = 4
+SPREADS = 8  # an element may differ by this many times its measured spread
+FLOAT_STEP = 2.0**-23
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Floats agree if `|a - b| <= rtol * |a| + rms * typical size + atol`. None is the type's default."""
+    """Floats agree if `|a - b| <= rtol * |a| + rms * typical size + atol`. None is the type's default.
+
+    With no number given, a comparison does not use that formula: each element's difference needs its own evidence.
+    """
 
     exact: bool = False
     rtol: float | None = None
@@ -54,13 +50,23 @@ class Tolerance:
         rtol, rms = _DEFAULTS[min(dtype.itemsize, 8)]
         return rtol if self.rtol is None else self.rtol, rms if self.rms is None else self.rms
 
-    def describe(self, dtype: np.dtype[Any]) -> str:
+    @property
+    def limit(self) -> Limit:
+        """What a comparison allows before it looks for any evidence."""
+        given = self.exact or self.atol or self.rtol is not None or self.rms is not None
+        return self if given else Rounding()
+
+    def allowed(self, dtype: np.dtype[Any], scale: Scale) -> tuple[float, float]:
+        """The share of an element's size by which it may differ, and the amount on top of that."""
         rtol, rms = self.shares(dtype)
-        return (
-            "none"
-            if self.exact
-            else f"{rtol:g} × |value| + {rms:g} × typical size" + f" + {self.atol:g}" * bool(self.atol)
-        )
+        return rtol, max(rms * scale.typical, scale.peak_noise if rms else 0) + self.atol
+
+    def describe(self, dtype: np.dtype[Any]) -> str:
+        if self.exact:
+            return "none"
+        rtol, rms = self.shares(dtype)
+        formula = f"{rtol:g} × |value| + {rms:g} × typical size"
+        return f"{formula} + {self.atol:g}" if self.atol else formula
 
 
 @dataclass(frozen=True)
@@ -75,59 +81,34 @@ class ToleranceRule:
         return fnmatchcase(kernel, self.kernel) and fnmatchcase(arg, self.arg or "*")
 
 
-class Scale(NamedTuple):
-    typical: float = 0.0
-    noise: float = 0.0  # what rounding at the buffer's peak leaves in all its other values
+@dataclass(frozen=True)
+class Rounding:
+    """Allows each element a few steps of its own size, or a multiple of its spread where one was measured."""
+
+    builtin_steps: float = 0.0  # what the specification allows the kernel's built-in functions
+    underflow: bool = False  # one side flushes subnormal numbers to zero, also on the way to a result
+    integer_spreads: int = 1
+    exact = False
+
+    def allowed(self, dtype: np.dtype[Any], scale: Scale) -> tuple[float, float]:
+        """As `Tolerance.allowed`. The size of the other elements plays no part."""
+        floats = np.finfo(dtype)
+        step, own = float(floats.eps), _OWN_STEPS / coarseness(dtype)
+        if dtype.itemsize == 2:
+            floor = own * float(floats.smallest_subnormal)
+        else:
+            floor = float(floats.smallest_normal) * (1 / step if self.underflow else own)
+        return own * step + self.builtin_steps * min(step, FLOAT_STEP), floor
+
+    def describe(self, dtype: np.dtype[Any]) -> str:
+        return f"{self.allowed(dtype, Scale())[0] / float(np.finfo(dtype).eps):,.0f} steps of each value"
 
 
-class Survey:
-    """Finds the scale of floats that come a part at a time."""
-
-    def __init__(self, dtype: np.dtype[Any]) -> None:
-        self._epsilon = float(np.finfo(dtype).eps)
-        self._sizes: list[Floats] = []
-        self._errors: list[Floats] = []
-        self._peak = 0.0
-        self._seen = self._nonzero = 0
-
-    def add(self, a: Floats, b: Floats, among: int, parts: int) -> None:
-        """The values to be judged out of `among`, as one of so many `parts`."""
-        sizes = np.abs(a)
-        places = np.flatnonzero(np.isfinite(a) & np.isfinite(b) & ((a != 0) | (b != 0)))
-        self._seen += among
-        self._nonzero += len(places)
-        if not len(places):
-            return
-        self._peak = max(self._peak, float((sizes if len(places) == len(a) else sizes[places]).max()))
-        wanted = max(_SAMPLE // parts, 64)
-        if len(places) > wanted:  # a fixed stride could pick one lane or column only
-            places = places[(np.arange(wanted) * 0.6180339887498949 % 1 * len(places)).astype(np.intp)]
-        self._sizes.append(sizes[places].astype(np.float64))
-        self._errors.append(np.abs(a[places].astype(np.float64) - b[places]))
-
-    def scale(self) -> Scale:
-        if not self._sizes:
-            return Scale()
-        errors = np.sort(np.concatenate(self._errors))
-        typical = robust_rms(np.concatenate(self._sizes)) * max(math.sqrt(self._nonzero / self._seen), _MOST_DILUTION)
-        # A peak's rounding reaches many values, less and less of it. A few wrong ones beside an outlier are not that.
-        common = float(errors[(len(errors) - 1) * 4 // 5])
-        if common <= _OWN_ULPS * self._epsilon * typical or self._epsilon > _COARSE or _is_sentinel(self._peak):
-            return Scale(typical)
-        return Scale(typical, min(_PEAK_ULPS * self._epsilon * self._peak, common * self._nonzero))
+def coarseness(dtype: np.dtype[Any]) -> int:
+    """Half precision gets half the steps, since a few of them are a percent already."""
+    return 2 if dtype.itemsize == 2 else 1
 
 
-def robust_rms(sizes: Floats) -> float:
-    """Of finite magnitudes, without zeros and outliers. A sentinel counts once, however often it appears."""
-    sizes = sizes[sizes > 0]
-    if not len(sizes):
-        return 0.0
-    distinct = np.unique(sizes)
-    usual = float(distinct[(len(distinct) - 1) * 9 // 10])
-    shares = sizes[sizes / _OUTLIER <= usual] / usual
-    return usual * math.sqrt(float(np.mean(shares * shares)))
-
-
-def _is_sentinel(peak: float) -> bool:
-    """Whether it looks chosen rather than computed: 1e9, 999999, INT_MAX, FLT_MAX."""
-    return peak >= 1e15 or peak in (2.0**31, 2.0**32) or (peak >= 9e4 and bool(_ROUND_NUMBER.fullmatch(f"{peak:.5e}")))
+Limit = Tolerance | Rounding
+EXACT = Tolerance(exact=True)
+COARSE = Tolerance()  # as a limit: the formula's defaults, beyond which a difference is plain to see

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from cltrace.compare.elements import Field, fields_of, unequal
-from cltrace.compare.tolerance import Survey, Tolerance
+from cltrace.analysis.states import unequal
+from cltrace.compare.elements import Field, fields_of
+from cltrace.compare.scale import ScaleEstimate
+from cltrace.compare.tolerance import Tolerance
 from cltrace.errors import CltraceError
 from cltrace.export import literals
 from cltrace.export.files import plain_name, save_array, windows
@@ -122,7 +124,7 @@ def _changed_values(field: Field, size: int, expected: State, before: State | No
 
 def _float_limits(field: Field, size: int, expected: State, before: State | None) -> dict[str, str]:
     """The default tolerance of a comparison, worked out for these values."""
-    survey, parts = Survey(field.dtype), len(windows(expected.size, size))
+    survey, parts = ScaleEstimate(field.dtype), len(windows(expected.size, size))
     with np.errstate(all="ignore"):
         for values in _changed_values(field, size, expected, before):
             # Against zeros every error is large, so the noise comes out as the most that could be allowed.
@@ -130,5 +132,5 @@ def _float_limits(field: Field, size: int, expected: State, before: State | None
         scale = survey.scale()
     rtol, rms = Tolerance().shares(field.dtype)
     atol = rms * scale.typical
-    limits = {"rtol": rtol, "atol": atol, "noise": scale.noise if scale.noise > atol else 0}
+    limits = {"rtol": rtol, "atol": atol, "noise": scale.peak_noise if scale.peak_noise > atol else 0}
     return {name: f"{value:.4g}" for name, value in limits.items() if 0 < value < np.inf}

@@ -19,6 +19,10 @@ class Role(IntEnum):
     LENT = 8  # the host's side of USE_HOST_PTR memory as a launch was enqueued
     RERUN = 9  # in a replay: the launch run alone from the recording's inputs
     RERUN_OWN = 10  # in a replay: the launch run alone from the replay's inputs
+    INPUT_SPREAD = 11  # in a replay: how far each number moves when the launch's float inputs move by a step or two
+    OPERATION_SPREAD = 12  # the same, when each of its operations is rounded at random too
+    REPEAT_SPREAD = 13  # the same, between runs from the same inputs
+    RERUN_ZEROED = 14  # in a replay: the recording's own kernel run alone, with zeros in what it leaves unset
 
 
 STATES_BEFORE = (Role.INITIAL, Role.RESUMED, Role.BEFORE)

@@ -117,6 +117,10 @@ class KernelFacts:
         return self.mentions("CLK_FILTER_LINEAR")
 
     @property
+    def uses_floats(self) -> bool:
+        return any(node.type.is_float for function in self.reached.values() for node in function.nodes)
+
+    @property
     def uses_atomics(self) -> bool:
         return any(map(atomic_operation, self.builtins))
 

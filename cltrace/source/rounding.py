@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import NamedTuple
 
 from cltrace.source.builtins import IMAGE_MOVE
@@ -44,6 +45,7 @@ class _Rounder(Rewriter):
         super().__init__(kernel)
         self._bounds, self._samplers = bounds, samplers
         self.fields["seed"] = "uint seed"
+        self._products = count(1)
 
     def entering(self) -> str:
         return "cltrace->seed = cltrace_buffer[0];" if self.function is self.kernel.function else ""
@@ -72,10 +74,14 @@ class _Rounder(Rewriter):
             "/": f"{low}(r) + {low}(b) - {bias} == {low}(a)",
         }.get(sign, f"min({low}(a), {low}(b)) >= {last}(r)")
         bound = self._bounds("/", name) if sign == "/" else None
-        result = f"{self._bounded(name)}(cltrace, r, {_literals(bound, name)})" if bound else f"{moved}(cltrace, r)"
+        result = (
+            f"{self._bounded(name)}(cltrace, r, {_literals(bound, name)})" if bound else f"{moved}(cltrace, r, site)"
+        )
         body = f"{name} r = a {sign} b; return {exact} ? r : {result};"
-        scalar = self.helper(name, f"{_OPERATIONS[sign]}_{name}", f"{STATE}, {name} a, {name} b", body)
-        return f"{self.lanewise(scalar, type, STATE, [type, type])}(cltrace, {left}, {right})"
+        scalar = self.helper(name, f"{_OPERATIONS[sign]}_{name}", f"{STATE}, uint site, {name} a, {name} b", body)
+        # A compiler may fuse one of two equal products into a sum, so each place rounds its own way.
+        site = next(self._products) if sign == "*" else 0
+        return f"{self.lanewise(scalar, type, f'{STATE}, uint site', [type, type])}(cltrace, {site}, {left}, {right})"
 
     def _last_place(self, name: str) -> str:
         """The exponent of a number's last bit, biased."""
@@ -109,10 +115,10 @@ class _Rounder(Rewriter):
     def _stepped(self, name: str) -> str:
         word = _FORMATS[name].word
         body = (
-            f"{word} step = ({word})(({self._random(name)}(cltrace, x) >> 16) * 3 >> 16) - 1; "
+            f"{word} step = ({word})(({self._random(name)}(cltrace, x) * (2 * site + 1) >> 16) * 3 >> 16) - 1; "
             f"return cltrace->seed && {self._is_ordinary(name, 'x')} ? as_{name}(as_{word}(x) + step) : x;"
         )
-        return self.helper(name, f"stepped_{name}", f"{STATE}, {name} x", body)
+        return self.helper(name, f"stepped_{name}", f"{STATE}, {name} x, uint site", body)
 
     def _share(self, name: str) -> str:
         """A number from -1 to 1."""

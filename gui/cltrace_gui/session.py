@@ -149,6 +149,8 @@ class Session(QObject):
         self.compared.emit()
         if land and comparison and comparison.first:
             self.show_divergence(comparison.first)
+        elif comparison and comparison.refused_edit:
+            self.show_divergence(comparison.refused_edit)
         else:
             self._load_subject()
 
@@ -212,7 +214,7 @@ class Session(QObject):
     def _take_subject(self, cursor: int | None, subject: Subject) -> None:
         if cursor is not None or not (self.subject and self.subject.memory is subject.memory):
             self.cursor = cursor
-        if self.cursor is None and subject.tolerance and subject.difference and subject.difference.count:
+        if self.cursor is None and subject.limit and subject.difference and subject.difference.count:
             self.cursor = subject.format.offset_of(subject.difference.first)
         self.subject = subject
         self.subject_changed.emit()

@@ -43,9 +43,12 @@ def _source(trace: Trace, word: str) -> dict[int, str]:
         raise CltraceError(f"The trace has {len(programs)} programs. Name a kernel of one: --source KERNEL={word}")
     path = Path(named[2] if named else word)
     try:
-        return dict.fromkeys(programs, path.read_text(encoding="utf-8-sig", errors="replace"))
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise CltraceError(f"Can't read {path}: {error.strerror}. Check the path given to --source.") from None
+    if "\0" in text:
+        raise CltraceError(f"{path} has zero bytes, as UTF-16 text and binaries do. Save the source as UTF-8.")
+    return dict.fromkeys(programs, text)
 
 
 def _scalar(kernel: Kernel, name: str, text: str) -> tuple[int, bytes]:

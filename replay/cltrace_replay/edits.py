@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cltrace.errors import CltraceError
 from cltrace.model.call import Call
+from cltrace.model.trace import Trace
+from cltrace.text import counted
 
 Launches = int | str  # one launch by its index, or all launches of a kernel by its name
 
@@ -31,6 +34,20 @@ class Edits:
             args["kernel_args"] = tuple(changed.get(slot, raw) for slot, raw in enumerate(args["kernel_args"]))
             args["local_work_size"] = self.local_sizes.get(key, args["local_work_size"])
         return args
+
+    def check(self, trace: Trace) -> None:
+        """Refuses a group size with which a launch can't even be enqueued."""
+        for call in trace.launches if self.local_sizes else ():
+            group, grid = self.launch_args(call)["local_work_size"], call.args["global_work_size"] or ()
+            if group and group != call.args["local_work_size"] and len(group) != len(grid):
+                name = call.kernel.name if call.kernel else "its kernel"
+                raise CltraceError(
+                    f"Call {call.index} launches {name} in {counted(len(grid), 'dimension')}, and the group size has "
+                    f"{len(group)}. Give one number for each dimension."
+                )
+
+    def before_source(self) -> bytes:
+        return f"{self.preamble}\n#line 1\n".encode() if self.preamble else b""
 
     def described(self) -> list[str]:
         def launches(key: Launches) -> str:

@@ -7,65 +7,25 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from cltrace.compare import Comparison, Tolerance, compare
-from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
-from cltrace.opencl.geometry import Bytes
-from cltrace.opencl.roles import Role
 from cltrace.store.output import check_writable, keep_apart, replacing
 from cltrace_replay.child import Cancelled, Child
 from cltrace_replay.devices import choose, devices_seen_by
 from cltrace_replay.edits import Edits
-from cltrace_replay.lab import Lab, Trial
-from cltrace_replay.local_memory import with_local_bytes
+from cltrace_replay.lab import Lab
 from cltrace_replay.plan import Plan
 from cltrace_replay.recording import Recording
+from cltrace_replay.reruns import ReplayReruns
 
 Progress = Callable[[str, int, int], None]
 _MAX_DEATHS = 8
-
-
-def _guards(call: Call, byte: int) -> dict[int, int]:
-    """None where arguments overlap, since each guarded one is a copy."""
-    memories = {each.memory for each in call.arguments if each.memory}
-    apart = len({each.root for each in memories}) == len(memories)
-    return {each.id: byte for each in memories if apart}
-
-
-class _Reruns:
-    """Runs suspect launches alone, and keeps the results in the replay, so that a later `diff` agrees.
-
-    On the recording's own device, repeats vary what is no input but would stay the same: they get a second process,
-    for unset variables, and other bytes in local memory and around their buffers.
-    """
-
-    def __init__(self, labs: Sequence[Lab], recording: Recording, replayed: Trace, edits: Edits) -> None:
-        self._labs, self._recording, self._replayed, self._edits = labs, recording, replayed, edits
-        self.made = 0
-
-    def rerun(self, call: Call, attempt: int, own: bool = False) -> Mapping[int, Bytes] | None:
-        trial, lab = Trial(call.index, self._replayed if own else None, self._edits), self._labs[0]
-        outcome = None
-        if attempt and call.device and call.device.same_as(lab.device):
-            byte, lab = 0xFF * (attempt % 2), self._labs[1]
-            edits = with_local_bytes(call, byte, self._edits) or self._edits
-            outcome = lab.run(trial._replace(guards=_guards(call, byte), edits=edits))
-        if not outcome or not outcome.ok:
-            outcome = lab.run(trial)
-        if not outcome.ok:
-            return None
-        self.made += 1
-        for slot, data in outcome.outputs.items():
-            memory, role = call.args["kernel_args"][slot][1], Role.RERUN_OWN if own else Role.RERUN
-            self._recording.pieces.add_data((call.index, role, slot, memory, 0, len(data)), 0, data.data)
-        self._recording.writer.flush_if_full()
-        return outcome.outputs
 
 
 def replay(
@@ -95,6 +55,7 @@ def replay(
 
     a = trace if isinstance(trace, Trace) else Trace(Path(trace))
     _check(a, output, within)
+    edits.check(a)
     folder = tempfile.mkdtemp(prefix="cltrace-")
     with ExitStack() as on_failure:
         on_failure.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -118,13 +79,10 @@ def replay(
                     break
                 plan = replace(plan, deaths={**plan.deaths, death[0]: death[1]})
                 child = running.enter_context(Child(cancel=cancel))
-            labs = [
-                running.enter_context(Lab(a, target, timeout=timeout, allow_binaries=allow_binaries, cancel=cancel))
-                for _ in range(2)
-            ]
+            lab = running.enter_context(Lab(a, target, timeout=timeout, allow_binaries=allow_binaries, cancel=cancel))
             b = recording.open()
             on_failure.callback(b.close)
-            reruns = _Reruns(labs, recording, b, edits)
+            reruns = ReplayReruns(lab, recording, b, edits)
             comparison = compare(
                 a, b, tolerance, past_first=past_first, within=within, rerunner=reruns, progress=report
             )
@@ -133,7 +91,7 @@ def replay(
                 b.close()
         if output or reruns.made:
             b = Trace(Path(output or path), a)
-            comparison = compare(a, b, tolerance, past_first=past_first, within=within, progress=report)
+            comparison.reopened(b)
         weakref.finalize(b, shutil.rmtree, folder, ignore_errors=True)
         on_failure.pop_all()
     return comparison

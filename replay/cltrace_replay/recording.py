@@ -47,15 +47,18 @@ def _kernel_facts(kernel: Kernel, facts: dict[str, Any], edits: Edits) -> dict[s
 
 def _objects(trace: Trace, device: Device, plan: Plan) -> Iterator[tuple[int, str, dict[str, Any]]]:
     """The recording's objects, without what the target will say for itself."""
-    named = set(_named_devices(trace))
+    named, edits = set(_named_devices(trace)), plan.edits
     for identity, each in trace.objects.items():
         facts = {key: value for key, value in each.facts.items() if key not in _TARGETS_OWN.get(each.kind, ())}
         if each.kind == "device":
             facts = dict(device.facts)
-        elif each.kind == "program" and identity in plan.edits.sources:
-            facts["source"] = plan.edits.sources[identity].encode(errors="replace")
+        elif each.kind == "program" and (identity in edits.sources or facts.get("source") is not None):
+            source = edits.sources[identity].encode(errors="replace") if identity in edits.sources else facts["source"]
+            facts["source"] = edits.before_source() + source
         elif each.kind == "build":
-            facts["options"] = plan.edits.options.get(facts["program"], facts["options"])
+            facts["options"] = edits.options.get(facts["program"], facts["options"])
+            if edits.extra_options and not trace.objects.program(facts["program"]).inputs:
+                facts["options"] = f"{facts['options']} {edits.extra_options}".lstrip()
         if each.kind != "device" or identity in named:
             yield identity, each.kind, _kernel_facts(each, facts, plan.edits) if isinstance(each, Kernel) else facts
 

@@ -79,7 +79,7 @@ def test_the_offset_in_a_rectangle_counts_from_the_buffer(trace, plant):
 def test_rounding_is_counted_and_judged_again_without_running(trace, plant):
     last = trace.launches[2]
     copy = list(trace.calls.of("copy"))[-1]
-    rounded = plant(trace, [(output(last, 1), scaled(1 + 1e-6)), (output(copy), scaled(1 + 1e-6))])
+    rounded = plant(trace, [(output(last, 1), scaled(1 + 3e-7)), (output(copy), scaled(1 + 3e-7))])
     result = compare(trace, rounded, within=range(copy.index + 1))
     assert (result.verdict, result.counts.rounding, result.outcome(copy)) == ("match", 2, Outcome.ROUNDING)
     assert "2 differ by rounding" in result.sentence
@@ -95,8 +95,8 @@ def test_gradual_growth_is_inconclusive_without_reruns(trace, plant):
     faults = [(each, scaled(1 + error)) for call, copy, error in steps for each in (output(call, 1), output(copy))]
     faults += [(output(now[0], 0), scaled(1 + then[2])) for then, now in itertools.pairwise(steps)]
     result = compare(trace, plant(trace, faults), within=range(steps[-1][1].index + 1))
-    assert (result.verdict, result.exit_status, result.counts.drift) == ("inconclusive", 2, 2)
-    assert f"grew past tolerance by call {trace.launches[2].index}" in result.sentence
+    assert (result.verdict, result.exit_status, result.counts.unsettled) == ("inconclusive", 2, 6)
+    assert f"at call {trace.launches[0].index}, kernel blur, and only an experiment" in result.sentence
 
 
 def test_a_snapshot_with_no_data_is_not_compared(trace, plant):

@@ -2,16 +2,18 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 import cltrace
-from cltrace.compare import Outcome, Tolerance, compare
+from cltrace.compare import Excuse, Outcome, Tolerance, compare
 from cltrace.compare.report import report, table
 from cltrace.export import export_script
 from cltrace.opencl.roles import Role
 from cltrace_replay.edits import Edits
 from cltrace_replay.engine.builder import without_complex_doubles
 from cltrace_replay.job import replay
+from support.planting import fault_in, shifted_row
 from support.running import OCLGRIND, POCL, run
 
 CHAOS = """
@@ -201,23 +203,21 @@ def test_all_lists_each_independent_fault_and_none_that_follows(recorded, script
     assert "every build also had" in report(result)
 
 
-def test_another_order_is_excused_only_by_atomics(recorded, script, replayed, opened):
+def test_another_order_is_excused_only_by_atomics(recorded, script, opened, plant):
+    trace = opened(recorded(script(TICKETS)))
+    append, plain = trace.launches
+    faults = [(each.snapshots(Role.AFTER)[0], fault_in(shifted_row, "i4", 32)) for each in (append, plain)]
+    result = compare(trace, plant(trace, faults))
+    assert (result.excuse(append), result.first.call) == (Excuse.PERMUTED, plain)
+
+
+def test_an_edit_is_not_excused_by_atomics_that_vary_nothing(recorded, script, replayed, opened):
     path = recorded(script(TICKETS))
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DORDER=5"}))
-    append, plain = result.a.launches
-    assert (result.outcome(append), result.first.call) == (Outcome.NONDETERMINISTIC, plain)
+    assert (result.first.call.kernel.name, "uses atomics" in result.first.notes[-1]) == ("append", True)
 
 
-def test_a_result_that_is_steady_only_within_a_process_is_nondeterministic(recorded, script):
-    program = script("""
-        source = "constant int table[] = {1, 2}; kernel void where(global ulong *at) { *at = (ulong)table; }"
-        cl.Program(ctx, source).build().where(queue, (1,), None, cl.Buffer(ctx, 0, 8)).wait()
-    """)
-    result = replay(recorded(program), POCL)
-    assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
-
-
-def test_a_result_that_depends_on_a_stray_read_is_nondeterministic(recorded, script):
+def test_a_stray_read_is_no_nondeterminism(recorded, script):
     program = script("""
         source = "kernel void past(global uint *to, global const uint *from) { *to = from[1] == ~0u ? 3 : 1; }"
         past = cl.Program(ctx, source).build().past
@@ -225,9 +225,22 @@ def test_a_result_that_depends_on_a_stray_read_is_nondeterministic(recorded, scr
     """)
     with cltrace.open(recorded(program)) as trace:
         (built,) = trace.programs
-        # The edit stands for other leftovers behind the buffer than the recording met.
         result = replay(trace, POCL, edits=Edits(sources={built.id: built.source.replace("3 : 1;", "4 : 2;")}))
-    assert (result.verdict, result.counts.nondeterministic) == ("match", 1)
+    assert (result.verdict, result.counts.nondeterministic) == ("diverged", 0)
+
+
+def test_one_fault_in_a_loop_is_not_proved_for_every_launch(recorded, script, replayed):
+    program = script("""
+        inc = cl.Program(ctx, "kernel void inc(global int *x, int by) { x[get_global_id(0)] += by; }").build().inc
+        x = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.zeros(8, np.int32))
+        for _ in range(200):
+            inc(queue, (8,), None, x, np.int32(1))
+        queue.finish()
+    """)
+    assert not np.isin(replayed(recorded(program)).b.snapshots.role, list(Role)[Role.RERUN :]).any()
+    result = replayed(recorded(program), edits=Edits(arguments={"inc": {1: np.int32(7).tobytes()}}), past_first=True)
+    assert len(result.divergences) == (result.b.snapshots.role == Role.RERUN).sum() == 35
+    assert result.counts.not_compared == 165
 
 
 def test_a_write_from_an_array_that_a_read_still_fills_is_no_divergence(recorded, script, tmp_path):
@@ -252,8 +265,7 @@ def test_bins_in_another_order_are_wrong_whatever_atomics_filled_them(recorded, 
     result = replayed(path, edits=Edits(options={opened(path).programs[0].id: "-DSHIFT=1"}), past_first=True)
     found = [(each.call.kernel.name, each.arg) for each in result.divergences]
     assert found == [("bin", "counts"), ("bin_locally", "counts")]
-    assert "Argument sums differs too" in result.first.notes[-1]
-    assert result.counts.nondeterministic == 1  # the list
+    assert "Argument sums differs too" in " ".join(result.first.notes)
 
 
 @pytest.mark.parametrize("order", ["1", "-1"])
@@ -272,30 +284,42 @@ def test_a_residual_may_keep_its_inputs_rounding_and_a_small_result_may_not(reco
 
 
 class Varying:
-    """Stands for a device on which the first `count` elements change from run to run."""
+    """Stands for a device on which the first `count` integers vary from run to run, by so much."""
 
-    def __init__(self, count):
-        self.count = count
+    device = None
 
-    def rerun(self, call, attempt, own=False):
-        values = call.snapshots(Role.AFTER)[0].read()
-        values.view("i4")[: self.count] += attempt
-        return {0: values}
+    def __init__(self, count, amount):
+        self.count, self.amount = count, amount
 
-
-@pytest.mark.parametrize(("varied", "verdict"), [(500, "match"), (1, "diverged"), (0, "diverged")])
-def test_reruns_must_vary_enough_to_excuse_a_difference(pipeline, opened, varied, verdict):
-    result = compare(opened(pipeline()), opened(pipeline("source")), rerunner=Varying(varied))
-    assert (result.verdict, result.counts.nondeterministic) == (verdict, verdict == "match")
-    assert verdict == "match" or "Run alone, it agrees with A" in result.first.notes[0]
+    def runs(self, changes, role, slots, own=False):
+        values = changes.calls[0].snapshots(Role.AFTER)[0].read()
+        if role == Role.REPEAT_SPREAD:
+            values.view("i4")[:] = self.amount * (np.arange(len(values) // 4) < self.count)
+        if role in (Role.RERUN, Role.REPEAT_SPREAD):
+            yield {0: values}
 
 
-@pytest.mark.parametrize(("varied", "verdict"), [(1500, "match"), (500, "diverged")])
-def test_on_another_device_a_result_that_is_mostly_steady_is_wrong(pipeline, opened, varied, verdict):
-    traces = opened(pipeline(device=POCL)), opened(pipeline("source", device=OCLGRIND))
-    result = compare(*traces, rerunner=Varying(varied))
-    assert result.verdict == verdict
-    assert verdict == "match" or "in only 500 elements" in result.first.notes[-1]
+@pytest.mark.parametrize(
+    ("kernel", "varied", "amount", "verdict"),
+    [
+        (0, 64, 50, "match"),
+        (0, 40, 50, "match"),
+        (0, 8, 50, "diverged"),
+        (0, 64, 1, "diverged"),
+        (1, 64, 50, "diverged"),
+    ],
+)
+def test_nondeterminism_needs_a_cause_and_a_like_variation(
+    recorded, script, opened, plant, kernel, varied, amount, verdict
+):
+    def raised(data):
+        data.view("i4")[:] += 100
+
+    trace = opened(recorded(script(TICKETS)))
+    launch = trace.launches[kernel]
+    faulty = plant(trace, [(launch.snapshots(Role.AFTER)[0], raised)])
+    result = compare(trace, faulty, rerunner=Varying(varied, amount), within=range(launch.index + 1))
+    assert (result.verdict, result.excuse(launch)) == (verdict, Excuse.VARIES if verdict == "match" else None)
 
 
 def test_only_an_unordered_writer_excuses_a_difference(recorded, script, opened, plant):
@@ -316,10 +340,10 @@ def test_uploads_through_invalidating_maps_raise_no_alarm(recorded, script, repl
     assert (result.verdict, result.counts.not_compared > 0) == ("match", True)
 
 
-def test_a_build_that_fails_shows_its_log(pipeline, replayed):
+def test_an_edit_that_does_not_build_is_inconclusive_and_shows_its_log(pipeline, replayed):
     result = replayed(pipeline(), OCLGRIND, edits=Edits(preamble="#error no such luck"))
-    assert (result.first.call.name, result.first.reason) == ("clBuildProgram", "status")
-    assert "no such luck" in result.first.log
+    assert (result.verdict, result.first, result.refused_edit.call.name) == ("inconclusive", None, "clBuildProgram")
+    assert "no such luck" in result.sentence
     assert "build log" in report(result)
 
 

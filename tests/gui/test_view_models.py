@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cltrace.compare.sources import Held
+from cltrace.analysis.states import Held
 from cltrace_gui.models import formats, series, sheets
 from cltrace_gui.models.formats import Format, FormatError
 from cltrace_gui.models.lanes import Lane

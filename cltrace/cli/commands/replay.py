@@ -79,6 +79,9 @@ def command(
                     allow_binaries=allow_binaries,
                     progress=progress,
                 )
+            if comparison.refused_edit and not as_json and not several:
+                refusal = comparison.doubts[0]
+                raise CltraceError(f"{refusal[0].upper()}{refusal[1:]}.")
             for note in comparison.b.notes.values():
                 for line in note.get("printf", "").splitlines():
                     say(f"device: {line}")

@@ -62,7 +62,7 @@ class CellView(View):
         subject = self.subject
         if subject:
             entries = [
-                (subject.tolerance and len(subject.sides) > 1, "bad_wash", "differs"),
+                (subject.limit and len(subject.sides) > 1, "bad_wash", "differs"),
                 (subject.difference and subject.difference.unequal > subject.difference.count, "warn_wash", "rounding"),
                 (any(side.earlier for side in subject.sides), "accent_wash", "changed by this call"),
                 (any(side.never_written for side in subject.sides), "line", "never written"),

@@ -120,7 +120,7 @@ class ImageView(View):
         (self._drawing, drawn), plane = result, Plane(subject.format)
         self._plane = plane
         titles = [side.label for side in subject.sides] + [
-            f"{'Difference' if subject.tolerance else 'Change'}: {difference_text(subject)}"
+            f"{'Difference' if subject.limit else 'Change'}: {difference_text(subject)}"
         ]
         notes = ["Not recorded" if side.state.blank else "" for side in subject.sides] + [""]
         for place, panel in enumerate(self.panels):
@@ -160,7 +160,7 @@ class ImageView(View):
             (
                 difference and difference.count,
                 pictures.LEAST,
-                "differs" if subject.tolerance else "changed",
+                "differs" if subject.limit else "changed",
             ),
             (
                 difference and difference.largest,

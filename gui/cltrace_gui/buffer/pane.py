@@ -109,7 +109,7 @@ class BufferPane(QWidget):
         self.buffers.setMinimumContentsLength(min(max(len(name) for name, _ in subject.buffers), 18))
         self.modes.offer(subject.modes, subject.mode)
         self.format_button.setText(f"Format: {subject.format}")
-        self.next_difference.setVisible(bool(subject.tolerance and subject.difference and subject.difference.count))
+        self.next_difference.setVisible(bool(subject.limit and subject.difference and subject.difference.count))
         name = self._chosen.get(subject.key) or subject.natural_view
         self.tabs.setCurrentIndex(VIEWS.index(name))
         blank = why_blank(subject)

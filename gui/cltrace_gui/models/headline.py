@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cltrace.checks import Finding
 from cltrace.checks.coverage import omissions
 from cltrace.compare import Comparison, Divergence
+from cltrace.compare.headline import headline as sentences_of
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.text import counted
@@ -41,19 +42,17 @@ def _device(device: Device | None) -> Html:
 
 
 def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
-    shown = selected or comparison.first
-    if shown:
+    shown, sentences = selected or comparison.first, sentences_of(comparison)
+    changed = joined([with_links(_clipped(sentences.changed), comparison.a), BREAK]) if sentences.changed else None
+    if shown and shown is not comparison.refused_edit:
         site = f" ({site_text(shown.call)})" if shown.call.site else ""
         lead = _lead("bad", "Diverged" if shown is comparison.first else "Also diverged")
-        return Headline(
-            "bad",
-            joined(
-                [lead, tag("b", with_links(" at " + _clipped(f"{shown.where}{site}: {shown.message}."), shown.call))]
-            ),
-        )
+        where = with_links(" at " + _clipped(f"{shown.where}{site}: {shown.message}."), shown.call)
+        return Headline("bad", joined([changed, lead, tag("b", where)]))
     tone = "good" if comparison.verdict == "match" else "warn"
-    word, _, rest = comparison.sentence.partition(":")
-    return Headline(tone, joined([_lead(tone, f"{word}:"), " ", with_links(_clipped(rest), comparison.a)]))
+    word, _, rest = sentences.verdict.partition(":")
+    told = with_links(f"{_clipped(rest)} {_clipped(sentences.excused)}", comparison.a)
+    return Headline(tone, joined([changed, _lead(tone, f"{word}:"), " ", told]))
 
 
 def _circumstances(comparison: Comparison) -> Html:

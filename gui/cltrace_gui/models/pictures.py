@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cltrace.compare.elements import any_lane, unequal
+from cltrace.analysis.states import any_lane, unequal
 from cltrace.opencl.geometry import Bytes
 from cltrace_gui.models.colours import INFINITY, NAN
 from cltrace_gui.models.formats import Format

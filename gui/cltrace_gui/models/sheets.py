@@ -101,7 +101,7 @@ class Sheet(ABC):
         if thorough:
             source = _NeverWritten(side, self.subject.format.components[0].dtype.itemsize)
             flags[compared(source, lambda _, virgin: 0 not in virgin)] = Flag.NEVER_WRITTEN
-        for other in self.subject.sides if self.subject.tolerance else ():
+        for other in self.subject.sides if self.subject.limit else ():
             if other is not side:
                 for down, across in np.argwhere(compared(other.state, bytes.__ne__) & ~lacking(other.state)).tolist():
                     flags[down, across] = self._verdict(self.offset(rows[down], columns[across])) or flags[down, across]

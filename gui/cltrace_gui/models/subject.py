@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cltrace.compare import Comparison, Difference, Divergence, StoredReruns, Tolerance
-from cltrace.compare.elements import Span, Window, measure, spans_of
+from cltrace.analysis.states import Span, differ, spans_over, state_of, suspects
+from cltrace.compare import Comparison, Difference, Divergence, StoredReruns
+from cltrace.compare.difference import Window, measure
+from cltrace.compare.elements import spans_of
+from cltrace.compare.marking import marking_limit
 from cltrace.compare.results import replays
-from cltrace.compare.sources import differ, spans_over, state_of, suspects
+from cltrace.compare.tolerance import EXACT, Limit
 from cltrace.errors import NotRecordedError
 from cltrace.model.call import Call
 from cltrace.model.describe import value_text
@@ -32,7 +35,6 @@ from cltrace_gui.models.markup import joined, link
 from cltrace_gui.models.navigation import touched
 
 _JUDGED_AT_ONCE = 4 << 20
-_EXACT = Tolerance(exact=True)
 
 
 class Side(NamedTuple):
@@ -68,7 +70,7 @@ class Subject:
     format: Format
     types: SourceTypes | None
     versions: Column
-    tolerance: Tolerance | None  # None where the sides are two moments, which are not meant to agree
+    limit: Limit | None  # None where the sides are two moments, which are not meant to agree
     divergence: Divergence | None
     caveat: str = ""  # why the contents may mislead
     difference: Difference | None = None
@@ -104,7 +106,8 @@ def buffer_key(call: Call, memory: Memory) -> str:
 
 
 def divergence_at(comparison: Comparison | None, call: Call) -> Divergence | None:
-    return next((each for each in comparison.divergences if each.call == call), None) if comparison else None
+    found = (*comparison.divergences, comparison.refused_edit) if comparison else ()
+    return next((each for each in found if each and each.call == call), None)
 
 
 def lacks_result(replayed: Call) -> bool:
@@ -140,11 +143,9 @@ def _host_state(call: Call, memory: Memory) -> State | None:
 
 def _run_alone(comparison: Comparison, call: Call, memory: Memory) -> State | None:
     """The memory after the replay ran the launch by itself, from the recorded inputs."""
-    reruns = StoredReruns(comparison.b).rerun(call, 0) if replays(comparison.b, comparison.a) else None
-    return next(
-        (state_of(each) for each in (reruns or {}).values() if (each.memory, each.size) == (memory.id, memory.size)),
-        None,
-    )
+    reruns = StoredReruns(comparison.b).stored(call, Role.RERUN) if replays(comparison.b, comparison.a) else []
+    snapshots = reruns[0].values() if reruns else ()
+    return next((state_of(each) for each in snapshots if (each.memory, each.size) == (memory.id, memory.size)), None)
 
 
 def _inputs_differ(call: Call, other: Call) -> bool:
@@ -253,13 +254,14 @@ def subject_of(
     types = call.kernel.build.types if call.kernel and call.kernel.build else None
     with suppress(FormatError):  # what fitted at another call, or named another program's type
         chosen = formats.resolve(guessed, typed(buffer_key(call, memory)), memory.size, types)
-    tolerance = comparison.tolerance if comparison and mode in ("outputs", "alone", "inputs") else _EXACT
+    own = divergence if divergence and divergence.memory is memory else None
+    limit: Limit | None = None if mode == "change" else EXACT
+    if comparison and mode in ("outputs", "alone", "inputs"):
+        limit = comparison.tolerance if mode == "inputs" else marking_limit(comparison, call, own)
     versions = previous.versions if previous and previous.memory is memory else trace.history.versions(memory)
     subject = Subject(
         call, memory, buffers, [(name, key) for key, (name, _) in ways.items()], mode, ways[mode][1],
-        guessed, chosen, types, versions, None if mode == "change" else tolerance,
-        divergence if divergence and divergence.memory is memory else None,
-        _caveat(call, memory, comparison, versions),
+        guessed, chosen, types, versions, limit, own, _caveat(call, memory, comparison, versions),
     )  # fmt: skip
     return judged(subject) if memory.size <= _JUDGED_AT_ONCE else subject
 
@@ -272,15 +274,18 @@ def judged(subject: Subject) -> Subject:
     size, total = layout.size, layout.count * layout.size
     dense = not layout.offset and layout.stride == layout.width * size
     spans = spans_over(suspects(a, b), total, size) if dense else spans_of(total, size)
+    found = subject.divergence if subject.mode in ("outputs", "alone") else None
+    spread = found.spread if found and found.difference and found.difference.dtype.base == layout.element.base else None
 
     def load(span: Span) -> Window:
         checkpoint()
         first, count = span[0] // size, (span[1] - span[0]) // size
         lacking = [layout.read(Known(state), first, count).all(axis=1) for state in (a, b) if not state.complete]
         where = np.logical_and.reduce(lacking) if lacking else None
-        return Window(first, layout.read(a, first, count).ravel(), layout.read(b, first, count).ravel(), where)
+        ours, theirs = (layout.read(state, first, count).ravel() for state in (a, b))
+        return Window(first, ours, theirs, where, spread=layout.read(spread, first, count).ravel() if spread else None)
 
-    difference = measure(spans, load, layout.element, layout.count, subject.tolerance or _EXACT, masked=True)
+    difference = measure(spans, load, layout.element, layout.count, subject.limit or EXACT, masked=True)
     return replace(subject, difference=difference)
 
 

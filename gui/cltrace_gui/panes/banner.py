@@ -15,11 +15,12 @@ from cltrace_gui.session import Session
 
 _LONGEST_NOTICE = 600
 _GOOD_NEWS_MS = 8000
+_EMPTY = "With all three empty, each element's rounding is measured"
 _TOLERANCES = {
-    "rtol": ("× |value|  +", "As a share of each value. Empty: the type's default, 1e-4 for float32"),
+    "rtol": ("× |value|  +", f"As a share of each value. {_EMPTY}, and 1e-4 for float32 otherwise"),
     "rms": (
         "× typical size  +",
-        "As a share of the buffer's typical size. Empty: the type's default, 1e-3 for float32",
+        f"As a share of the buffer's typical size. {_EMPTY}, and 1e-3 for float32 otherwise",
     ),
     "atol": ("", "An absolute tolerance"),
 }
@@ -57,7 +58,7 @@ class ToleranceBar(QWidget):
         self.exact = QCheckBox("Exact")
         self.problem = Line("bad")
         self.fields = {
-            name: field("0" if name == "atol" else "default", 8, tip) for name, (_, tip) in _TOLERANCES.items()
+            name: field("0" if name == "atol" else "measured", 9, tip) for name, (_, tip) in _TOLERANCES.items()
         }
         terms = [widget for name, (words, _) in _TOLERANCES.items() for widget in (self.fields[name], label(words))]
         self.setLayout(row(label("Floats agree if they differ by at most"), *terms, self.exact, self.problem))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cltrace.analysis.states import unequal
 from cltrace.checks.evidence import share
 from cltrace.compare import Difference, Tolerance, judge
-from cltrace.compare.elements import unequal
 from cltrace.model.call import Argument, Call
 from cltrace.model.elements import element_type
 from cltrace.model.history import When

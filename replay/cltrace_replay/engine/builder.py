@@ -77,13 +77,12 @@ class Builder:
             if target.device.platform == "Oclgrind":
                 options.append(_OCLGRIND)
             options.append(edits.extra_options)
-        preamble = f"{edits.preamble}\n#line 1\n".encode() if edits.preamble else b""
         source = made.source if "cl_khr_fp64" in target.device.extensions else without_complex_doubles(made.source)
         if source != made.source:
             target.adapted(
                 "pyopencl's complex doubles were left undeclared, as it leaves them on a device without fp64"
             )
-        return preamble + source, " ".join(options).strip().encode()
+        return edits.before_source() + source, " ".join(options).strip().encode()
 
     def _build(self, build: Build) -> tuple[int, int]:
         program, driver = build.program, self._driver

@@ -9,7 +9,6 @@ import numpy as np
 from cltrace.analysis.states import elements_of
 from cltrace.checks.evidence import reproducer
 from cltrace.checks.finding import Finding, Kind
-from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.experiments.rounding import UNFUSED
@@ -48,7 +47,7 @@ def _try(investigation: Investigation, call: Call, device: Device) -> None:
         return
     # Miscompiled code may read leftovers, and so vary. So may the order of atomics, which is no fault.
     steady = not output_difference(call, usual.outputs, investigation.run(Trial(call.index), device).outputs)
-    atomics = bool(call.kernel and uses_atomics(call.kernel))
+    atomics = bool(call.kernel and call.kernel.source.uses_atomics)
     unfused = investigation.run(Trial(call.index, edits=UNFUSED), device)
     if steady and unfused.ok and not output_difference(call, plain.outputs, unfused.outputs):
         return  # the experiment on rounding has that

@@ -20,7 +20,6 @@ from cltrace.checks.evidence import named, share
 from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.checks.rules.unwritten import CLEAR_IT, starts_blank
 from cltrace.compare.elements import fields_of
-from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.history import Mask
@@ -243,7 +242,7 @@ class _Tracker:
 
     def _unsteady(self, call: Call, device: Device, start: dict[int, Bytes], results: list[Outputs]) -> set[Memory]:
         """The allocations whose differences may come from the order of atomics, and not from the poison."""
-        runs = _ATOMIC_RUNS if call.kernel and uses_atomics(call.kernel) else 1
+        runs = _ATOMIC_RUNS if call.kernel and call.kernel.source.uses_atomics else 1
         repeats = [self._investigation.run(Trial(call.index, contents=start), device) for _ in range(runs)]
         unsteady = set()
         for slot, data in results[0].items():

@@ -12,7 +12,6 @@ from cltrace.analysis.touches import Touch
 from cltrace.checks.finding import Kind
 from cltrace.checks.rules.dependencies import describe
 from cltrace.compare import judge
-from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.diagnose.investigation import Investigation
@@ -85,7 +84,7 @@ def _reorder(investigation: Investigation, hazard: Hazard, start: Bytes) -> str 
         elif not touch.is_launch and one.rest and (count := np.count_nonzero(one.rest[0] != other.rest[0])):
             evidence = f" Run in the other order, call {touch.call.index} gets {count:,} other bytes."
     kernels = [touch.call.kernel for touch in pair if touch.call.kernel]
-    if not evidence and not (len(kernels) == 2 and all(map(uses_atomics, kernels))):
+    if not evidence and not (len(kernels) == 2 and all(each.source.uses_atomics for each in kernels)):
         final = judge(late[1].shared, late[0].shared, dtype_of(hazard.second.call, hazard.second.memory))
         both = (early[0].shared != start) & (early[1].shared != start)
         if final.count:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cltrace.checks.finding import Finding, Kind
-from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.investigation import Investigation
@@ -31,7 +30,7 @@ def _repeat(investigation: Investigation, call: Call, device: Device) -> None:
         again = investigation.run(Trial(call.index), device)
         beyond = output_difference(call, first.outputs, again.outputs)
         if varied := beyond or output_difference(call, first.outputs, again.outputs, EXACT):
-            atomics = bool(call.kernel and uses_atomics(call.kernel))
+            atomics = bool(call.kernel and call.kernel.source.uses_atomics)
             investigation.findings.append(
                 Finding(
                     call,

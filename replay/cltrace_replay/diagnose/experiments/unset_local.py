@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cltrace.checks.finding import Finding, Kind
-from cltrace.compare.races import uses_atomics
 from cltrace.model.call import Call
 from cltrace.model.objects import Kernel
 from cltrace.source.tree import Space
@@ -33,7 +32,7 @@ def _try(investigation: Investigation, call: Call, kernel: Kernel, clean: Trial,
     changed = output_difference(call, first.outputs, second.outputs)
     if not changed:
         return
-    for _ in range(_ATOMIC_RUNS if uses_atomics(kernel) else 1):
+    for _ in range(_ATOMIC_RUNS if kernel.source.uses_atomics else 1):
         for trial, before in (clean, first), (poisoned, second):
             if output_difference(call, before.outputs, investigation.run(trial, device).outputs):
                 return  # it varies anyway

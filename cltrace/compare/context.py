@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,17 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cltrace.compare.arenas import Arena
-from cltrace.compare.elements import Difference
+from cltrace.analysis.states import state_of
+from cltrace.compare.difference import Difference
+from cltrace.compare.pairs import Pair
 from cltrace.compare.pattern import describe_pattern
 from cltrace.compare.reruns import Rerunner
-from cltrace.compare.results import Divergence, Outcome
-from cltrace.compare.tolerance import Tolerance
+from cltrace.compare.results import Divergence, Excuse, Excused, Outcome
+from cltrace.compare.tolerance import Limit, Tolerance
 from cltrace.model.call import Call
 from cltrace.model.elements import element_type
-from cltrace.model.history import State
 from cltrace.model.objects import Memory
 from cltrace.model.snapshots import Snapshot
+from cltrace.model.state import State
 from cltrace.opencl.constants import CHANNEL_TYPES
 
 _NORMALISED = {number for number, name in CHANNEL_TYPES.items() if "NORM_INT" in name and "101010" not in name}
@@ -37,6 +39,16 @@ class Output:
         identity = self.snapshots[0].memory
         return self.calls[0].trace.objects.memory(identity) if identity else None
 
+    @property
+    def arg(self) -> str | None:
+        """The kernel's parameter, for a launch."""
+        call = self.calls[0]
+        return call.kernel.parameter_name(self.snapshots[0].slot) if call.category == "launch" and call.kernel else None
+
+    @cached_property
+    def after(self) -> tuple[State, State]:
+        return state_of(self.snapshots[0]), state_of(self.snapshots[1])
+
     @cached_property
     def before(self) -> tuple[State, State]:
         """The snapshots' ranges of device memory, just before the command."""
@@ -51,7 +63,7 @@ class Output:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """The type of its elements, or of their lanes if whole ones don't fit."""
+        """The type of a transfer's elements, or of their lanes if whole ones don't fit."""
         call, memory, snapshot = self.calls[0], self.memory, self.snapshots[0]
         dtype: np.dtype[Any] = call.host_array.dtype if call.host_array else np.dtype(np.uint8)
         if memory:
@@ -59,7 +71,7 @@ class Output:
         fitting = (
             each for each in (dtype, dtype.base) if not snapshot.offset % each.itemsize + snapshot.size % each.itemsize
         )
-        return next(fitting, dtype if call.category == "launch" else np.dtype(np.uint8))
+        return next(fitting, np.dtype(np.uint8))
 
     @property
     def steps(self) -> int:
@@ -68,13 +80,17 @@ class Output:
         return int(bool(memory and memory.kind == "image" and memory.facts["image_format"][1] in _NORMALISED))
 
 
-class Ruling(NamedTuple):
+class Result(NamedTuple):
+    """What a judge found in one output."""
+
     outcome: Outcome
     error: float = 0.0
     remark: str = ""
     divergence: Divergence | None = None
     doubt: str = ""
     gap: float = 0.0
+    excused: Excused | None = None
+    excuse: Excuse | None = None
 
 
 class Origin(NamedTuple):
@@ -95,22 +111,16 @@ def worst(origins: Iterable[Origin | None]) -> Origin | None:
 
 
 @dataclass
-class Court:
+class Context:
+    """The state of one comparison."""
+
     tolerance: Tolerance
     names: tuple[str, str]
     rerunner: Rerunner | None
     shared_host: bool  # a replay sends the recording's host data, whatever it received
+    settle: str  # how the user can have a doubtful difference settled
     origins: dict[int, Origin | None] = field(default_factory=dict)  # by allocation in the first trace; 0 is the host
-    _arenas: dict[int, Arena] = field(default_factory=dict)
-
-    def arena(self, launch: Call, output: Output) -> Arena | None:
-        """For an argument that the kernel takes as bytes, and in which the host keeps several types."""
-        memory, declared = output.memory, launch.kernel.dtype(output.snapshots[0].slot) if launch.kernel else None
-        if not memory or memory.kind == "image" or (declared is not None and declared.itemsize > 1):
-            return None
-        if memory.id not in self._arenas:
-            self._arenas[memory.id] = Arena(launch.trace, memory)
-        return self._arenas[memory.id] if self._arenas[memory.id].mixed else None
+    wrong_in_a_row: Counter[str] = field(default_factory=Counter)  # launches, by their kernel's name
 
     def origin(self, memory: Memory | None) -> Origin | None:
         return self.origins.get(memory.extent.root if memory else 0)
@@ -120,14 +130,15 @@ class Court:
         merged = worst([origin, None if fresh else self.origin(memory)])
         self.origins[memory.extent.root if memory else 0] = merged
 
-    def convict(
+    def diverged(
         self,
         output: Output,
+        pair: Pair,
         difference: Difference,
-        states: tuple[State, State],
-        before: tuple[State, State] | None,
+        limit: Limit,
         notes: Iterable[str] = (),
-    ) -> Ruling:
+        spread: State | None = None,
+    ) -> Result:
         call, memory, snapshot = output.calls[0], output.memory, output.snapshots[0]
         unit, launch = difference.dtype.itemsize, call.category == "launch"
         shape, offset = _shape(output, difference), snapshot.offset + difference.first * unit
@@ -135,24 +146,29 @@ class Court:
             row, column = divmod(difference.first * unit, box.width)
             offset = box.offset + row // box.rows * box.slice_pitch + row % box.rows * box.row_pitch + column
         command = "launch" if launch else call.category
+        pattern = describe_pattern(
+            difference, pair.a, pair.b, shape=shape, names=self.names, command=command, before=pair.before
+        )
         divergence = Divergence(
             *output.calls,
             "data",
-            describe_pattern(difference, *states, shape=shape, names=self.names, command=command, before=before),
+            pattern,
             memory,
-            arg=call.kernel.parameter_name(snapshot.slot) if launch and call.kernel else None,
+            arg=output.arg,
             slot=snapshot.slot if launch else None,
             difference=difference,
             offset=offset,
             shape=shape,
             start=snapshot.offset // unit,
             notes=list(notes),
+            limit=limit,
+            spread=spread,
         )
         if memory and snapshot.size < memory.size:
             divergence.message = (
                 f"of the {difference.total:,} elements from byte {snapshot.offset:,}, {divergence.message}"
             )
-        return Ruling(Outcome.WRONG, difference.error, divergence=divergence)
+        return Result(Outcome.WRONG, difference.error, divergence=divergence)
 
 
 def _shape(output: Output, difference: Difference) -> tuple[int, ...]:
@@ -164,6 +180,20 @@ def _shape(output: Output, difference: Difference) -> tuple[int, ...]:
     return (difference.total,)
 
 
-def agreed(difference: Difference) -> Ruling:
-    """For a difference with nothing beyond tolerance."""
-    return Ruling(Outcome.ROUNDING if difference.unequal else Outcome.IDENTICAL, difference.error, gap=difference.gap)
+def excused(
+    output: Output,
+    difference: Difference,
+    outcome: Outcome = Outcome.ROUNDING,
+    remark: str = "",
+    excuse: Excuse | None = None,
+) -> Result:
+    """For a difference that is no divergence."""
+    if not difference.unequal:
+        return Result(Outcome.IDENTICAL)
+    largest = None
+    if sample := difference.worst:
+        name = output.arg or (output.memory.name if output.memory else "the host's data")
+        sample = sample._replace(element=sample.element + output.snapshots[0].offset // difference.dtype.itemsize)
+        lean = next(iter(difference.directions.leans()), None)
+        largest = Excused(output.calls[0], name, outcome, sample, difference.error, lean)
+    return Result(outcome, difference.error, remark, gap=difference.gap, excused=largest, excuse=excuse)

@@ -1,0 +1,183 @@
+"""Measures how far each number of a launch's result moves, by running the recorded kernel many times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from cltrace.compare.difference import judge
+from cltrace.compare.launch_changes import LaunchChanges
+from cltrace.compare.parts import Part, parts_of
+from cltrace.compare.precision import precision_of
+from cltrace.compare.reruns import Runs
+from cltrace.compare.spread import FAR, NEAR, widened, widened_by_slope
+from cltrace.compare.tolerance import SPREADS
+from cltrace.model.call import Call
+from cltrace.opencl.geometry import Bytes
+from cltrace.opencl.roles import Role
+from cltrace.source import UNMOVED, Bound, KernelFacts, Unrewritable, randomly_rounded, zero_initialised
+from cltrace_replay.edits import Edits
+from cltrace_replay.lab import ExtraBuffer, Lab, Trial
+from cltrace_replay.moved_inputs import MovedInputs, PushedInputs
+
+Outputs = Mapping[int, Bytes]  # by slot
+# After so many runs the spread is tried. Most launches need only the first few.
+_INPUT_RUNS = 2, 4, 8, 16
+_OPERATION_RUNS = 4, 8, 16, 32
+_REPEATS = 2, 4, 8, 16
+
+
+class Spreads:
+    """Of the arguments in `slots`. The lab is that of the launch's trace, and no edit applies."""
+
+    def __init__(self, lab: Lab, call: Call, slots: Collection[int], changes: LaunchChanges) -> None:
+        self.call, self._lab, self._changes = call, lab, changes
+        self._kernel = call.trace.objects.kernel(call.args["kernel"])
+        memories = {each.slot: each.memory for each in call.arguments if each.slot in slots}
+        self._parts: dict[int, list[Part]] = {
+            slot: parts_of(call, slot, memory) for slot, memory in memories.items() if memory
+        }
+        self._rounding: dict[int, Bytes] = {}  # the spread so far
+
+    def runs(self, role: Role) -> Runs:
+        if role == Role.RERUN_ZEROED:
+            yield from filter(None, [self._zeroed[1]])
+        elif role == Role.REPEAT_SPREAD:
+            yield from self._repeated()
+        elif self._steady:
+            yield from self._with_moved_inputs() if role == Role.INPUT_SPREAD else self._with_random_rounding()
+
+    def _run(self, trial: Trial) -> Outputs | None:
+        result = self._lab.run(trial)
+        return result.outputs if result.ok else None
+
+    @cached_property
+    def plain(self) -> Outputs | None:
+        return self._run(Trial(self.call.index))
+
+    @cached_property
+    def _inputs(self) -> MovedInputs:
+        return MovedInputs(self.call)
+
+    @cached_property
+    def _pushed(self) -> PushedInputs:
+        return PushedInputs(self.call)
+
+    @cached_property
+    def _steady(self) -> set[int]:
+        """Only in these arguments does a move show rounding."""
+        return self._repeats_itself(self.plain, Trial(self.call.index))
+
+    def _repeats_itself(self, first: Outputs | None, trial: Trial) -> set[int]:
+        """The arguments that come out much the same in a second run."""
+        again = first and self._run(trial)
+        if not first or not again:
+            return set()
+        return {
+            slot for slot in self._parts.keys() & first.keys() if _agree(first[slot], again[slot], self._parts[slot])
+        }
+
+    def _with_moved_inputs(self) -> Runs:
+        done = 0
+        for total in _INPUT_RUNS:
+            seeds, done = range(done, total), total
+            for seed in seeds if self._inputs else ():
+                if not self.plain or not (run := self._run(self._inputs.trial(seed))):
+                    return
+                self._widen(self._rounding, self.plain, run, rounding=True)
+            for seed in seeds[::2] if (seeds.start or not self._inputs) and self._pushed else ():
+                if not self._widen_by_slope(seed):
+                    return
+            if self._rounding:
+                yield dict(self._rounding)
+
+    def _widen_by_slope(self, seed: int) -> bool:
+        reference, near = self.plain, self._run(self._pushed.trial(seed, NEAR))
+        far = near and self._run(self._pushed.trial(seed, FAR))
+        if not reference or not near or not far:
+            return False
+        for slot in self._steady:
+            known = self._rounding.get(slot, np.zeros_like(reference[slot]))
+            self._rounding[slot] = widened_by_slope(known, reference[slot], near[slot], far[slot], self._parts[slot])
+        return True
+
+    def _rewritten(self, rewrite: Callable[[KernelFacts], str]) -> Mapping[int, str] | None:
+        """The sources for `Edits`. None if the kernel can't be rewritten."""
+        facts = self._kernel.source_on(self._lab.device)
+        try:
+            return {facts.program: rewrite(facts)}
+        except Unrewritable:
+            return None
+
+    def _bound(self, name: str, type_name: str) -> Bound | None:
+        """Such that the allowed multiple of the spread covers both sides' errors."""
+        precision = self._changes.precisions.get(name)
+        if not precision:
+            return Bound(1) if precision_of(name, relaxed=False) else None
+        share = 2 / SPREADS
+        return Bound(max(share * precision.steps, 1), share * precision.absolute if type_name == "float" else 0)
+
+    def _with_random_rounding(self) -> Runs:
+        if not self._kernel.source.uses_floats:
+            return
+        sources = self._rewritten(lambda facts: randomly_rounded(facts, self._bound, self.call.samplers))
+        if not sources:
+            return
+
+        def trial(seed: int) -> Trial:
+            start = self._inputs.trial(_INPUT_RUNS[-1] + seed) if seed != UNMOVED else Trial(self.call.index)
+            extra = ExtraBuffer(4, np.array([seed], np.uint32).view(np.uint8))
+            return start._replace(edits=replace(start.edits, sources=sources), extra=[extra])
+
+        # Not against the plain build: where the compiler gets only that wrong, its fault would count as a move.
+        reference = self._run(trial(UNMOVED))
+        if self._repeats_itself(reference, trial(UNMOVED)) >= self._steady:
+            yield from self._measure(reference, trial, _OPERATION_RUNS, self._rounding, rounding=True)
+
+    @cached_property
+    def _zeroed(self) -> tuple[Trial, Outputs | None]:
+        """With zeros in unset variables and around the buffers, so that only atomics or a race can vary the result."""
+        memories = {each.memory for each in self.call.arguments if each.memory}
+        apart = len({each.root for each in memories}) == len(memories)  # each guarded argument is a copy
+        sources = self._rewritten(lambda facts: zero_initialised(facts, self.call.local_sizes))
+        guards = {each.id: 0 for each in memories if apart}
+        trial = Trial(self.call.index, edits=Edits(sources=sources or {}), guards=guards)
+        if outputs := self._run(trial):
+            return trial, outputs
+        return Trial(self.call.index), self.plain
+
+    def _repeated(self) -> Runs:
+        trial, first = self._zeroed
+        yield from self._measure(first, lambda seed: trial, _REPEATS, dict(self._rounding), rounding=False)
+
+    def _measure(
+        self,
+        reference: Outputs | None,
+        trial: Callable[[int], Trial],
+        totals: tuple[int, ...],
+        spreads: dict[int, Bytes],
+        *,
+        rounding: bool,
+    ) -> Runs:
+        """Widens `spreads` run by run."""
+        for seed in range(1, totals[-1] + 1):
+            outputs = reference and self._run(trial(seed))
+            if not reference or not outputs:
+                return
+            self._widen(spreads, reference, outputs, rounding=rounding)
+            if seed in totals:
+                yield dict(spreads)
+
+    def _widen(self, spreads: dict[int, Bytes], reference: Outputs, run: Outputs, *, rounding: bool) -> None:
+        for slot in self._steady if rounding else self._parts.keys() & reference.keys():
+            known = spreads.get(slot, np.zeros_like(reference[slot]))
+            spreads[slot] = widened(known, reference[slot], run[slot], self._parts[slot], rounding=rounding)
+
+
+def _agree(one: Bytes, other: Bytes, parts: list[Part]) -> bool:
+    if np.array_equal(one, other):
+        return True
+    return not any(judge(one, other, part.dtype, where=part.within(len(one))[1]).count for part in parts)
