@@ -10,9 +10,12 @@ from collections import namedtuple
 import numpy as np
 import pyopencl as cl
 
-# `lanes` numbers at `offset` in each element. They agree if |got - expected| <= rtol * |expected| + atol.
-# Errors up to `noise` pass too if they are everywhere, as rounding at a tall peak leaves them in an FFT.
-Numbers = namedtuple("Numbers", "dtype rtol atol noise offset lanes", defaults=(0, 0, 0, 0, 1))
+# `lanes` numbers at `offset` in each element. They differ if |got - expected| > rtol * |expected| + atol, unless the
+# errors are within `noise` and everywhere, as rounding at a tall peak leaves them in an FFT. `typical` is their size.
+Numbers = namedtuple("Numbers", "dtype rtol atol noise offset lanes typical", defaults=(0, 0, 0, 0, 1, 0))
+# What a result comes to, the worst last. Only a float within a few steps of its own size agrees.
+AGREES, NEAR, UNSETTLED, DIFFERS = range(4)
+_OWN_STEPS, _NOISE_STEPS = 4, 64
 
 _PAGE = 4096
 _SPUR = 4096
@@ -101,24 +104,38 @@ def expect(label, got, expected, *fields, size=None, where=None):
     _results.append((label, got, expected, fields, size or np.dtype(fields[0].dtype).itemsize, where))
 
 
-def _beyond(got, expected, field):
-    if expected.dtype.kind != "f":
-        return (
-            np.maximum(got, expected).view(f"u{got.itemsize}") - np.minimum(got, expected).view(f"u{got.itemsize}")
-            > field.atol
-        )
-    tiny = np.finfo(expected.dtype).tiny
+def _judge_integers(got, expected, field):
+    unsigned = f"u{got.itemsize}"
+    return DIFFERS, np.maximum(got, expected).view(unsigned) - np.minimum(got, expected).view(unsigned) > field.atol
+
+
+def _judge_floats(got, expected, field):
+    """What they come to, and the numbers that make it so."""
+    step, tiny = float(np.finfo(expected.dtype).eps), float(np.finfo(expected.dtype).tiny)
     got, expected = got.astype(np.float64), expected.astype(np.float64)
-    errors, finite = np.abs(got - expected), np.isfinite(got) & np.isfinite(expected)
+    errors, sizes, finite = np.abs(got - expected), np.abs(expected), np.isfinite(got) & np.isfinite(expected)
     usual = errors[finite & ((got != 0) | (expected != 0))]
-    floor = max(field.atol, min(field.noise, _SPUR * np.median(usual)) if usual.size else 0)
+    noise = min(field.noise, _SPUR * np.median(usual)) if usual.size else 0
     flushed = ((got == 0) | (expected == 0)) & (errors < tiny)
     alike = (got == expected) | (np.isnan(got) & np.isnan(expected))
-    return np.where(finite, (errors > field.rtol * np.abs(expected) + floor) & ~flushed, ~alike)
+    wrong = np.where(finite, (errors > field.rtol * sizes + max(field.atol, noise)) & ~flushed, ~alike)
+    if wrong.any():
+        return DIFFERS, wrong
+    off = finite & ~flushed & (errors > _OWN_STEPS * step * sizes)
+    small = (errors[off] <= _NOISE_STEPS * step * (sizes[off] + field.typical) + noise).all()
+    far, lost = off & (errors > _NOISE_STEPS * step * sizes), off & (errors > 0.01 * sizes)
+    biased = any(_one_way(got[each], expected[each]) for each in (far, lost))
+    return NEAR if small and not biased else UNSETTLED, off
+
+
+def _one_way(got, expected):
+    """Whether nearly all of many numbers are too high, too low, too large or too small. Rounding goes both ways."""
+    shares = (np.mean(each) for each in (got > expected, np.abs(got) > np.abs(expected)))
+    return got.size >= 8 and any(not 0.05 < share < 0.95 for share in shares)
 
 
 def _differences(got, expected, fields, size, where):
-    """A line for each field that is beyond tolerance. Bytes after the last whole element must be equal."""
+    """What each field that does not agree comes to, and a line on it. Bytes after the last element must be equal."""
     got = np.asarray(got).reshape(-1)
     if np.array_equal(got, expected):
         return
@@ -128,28 +145,35 @@ def _differences(got, expected, fields, size, where):
     for field in fields:
         columns = slice(field.offset, field.offset + field.lanes * np.dtype(field.dtype).itemsize)
         ours, theirs = (data[:whole].reshape(-1, size)[:, columns].copy().view(field.dtype) for data in (got, expected))
-        wrong = _beyond(ours, theirs, field)
+        outcome, wrong = (_judge_floats if ours.dtype.kind == "f" else _judge_integers)(ours, theirs, field)
         if wrong.any():
             element, lane = np.argwhere(wrong)[0]
             at = element * size + field.offset + lane * ours.itemsize
-            yield (
-                f"{np.count_nonzero(wrong):,} of {wrong.size:,} {ours.dtype.name} values differ; "
-                f"the first, at byte {at}, is {ours[element, lane]!s} and should be {theirs[element, lane]!s}"
-            )
+            counts = f"{np.count_nonzero(wrong):,} of {wrong.size:,} {ours.dtype.name} values differ"
+            first = f"the first, at byte {at}, is {ours[element, lane]!s} and should be {theirs[element, lane]!s}"
+            yield outcome, f"{counts}; {first}"
     if (got[whole:] != expected[whole:]).any():
-        yield f"the bytes from {whole} on differ"
+        yield DIFFERS, f"the bytes from {whole} on differ"
 
 
 def _report():
     with np.errstate(all="ignore"):
-        lines = [f"DIFFERS: {label}: {line}" for label, *result in _results for line in _differences(*result)]
-    agreed = f"Results that agree with those expected: all {len(_results)}."
-    print("\n".join(lines) or (agreed if _results else "The calls ran. There was no result to compare."))
-    return 1 if lines else 0
+        found = [(outcome, label, line) for label, *result in _results for outcome, line in _differences(*result)]
+    for outcome, label, line in found:
+        print(f"{('', 'NEAR', 'UNSETTLED', 'DIFFERS')[outcome]}: {label}: {line}")
+    worst = max((outcome for outcome, *_ in found), default=AGREES)
+    if worst == AGREES:
+        agreed = f"Results that agree with those expected: all {len(_results)}."
+        print(agreed if _results else "The calls ran. There was no result to compare.")
+    elif worst == NEAR:
+        print("The differences are small and go both ways, as rounding's do. This script can't prove that they are.")
+    elif worst == UNSETTLED:
+        print("The differences are small, but may be a fault. cltrace replay measures how far rounding goes.")
+    return {DIFFERS: 1, UNSETTLED: 2}.get(worst, 0)
 
 
 def run(main):
-    """Exits with 0 if all results agree, 1 if one differs or a call fails, and 2 if it could not run."""
+    """Exits with 0 if no fault shows, 1 if a result differs or a call fails, and 2 if it could not run or tell."""
     os.chdir(os.path.dirname(os.path.abspath(__file__)))
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     warnings.filterwarnings("ignore", "Pre-build attribute access")

@@ -26,7 +26,7 @@ _TEMPLATE = '''\
 """Repeats recorded OpenCL calls, and compares their results with the expected ones.
 
 Needs pyopencl, numpy and the folder {folder}. PYOPENCL_CTX chooses the device.
-Exits with 0 if all results agree, and with 1 if one differs or a call fails.
+Exits with 0 if no fault shows, 1 if a result differs or a call fails, and 2 if it can't tell.
 """
 
 {facts}

@@ -123,14 +123,14 @@ def _changed_values(field: Field, size: int, expected: State, before: State | No
 
 
 def _float_limits(field: Field, size: int, expected: State, before: State | None) -> dict[str, str]:
-    """The default tolerance of a comparison, worked out for these values."""
-    survey, parts = ScaleEstimate(field.dtype), len(windows(expected.size, size))
+    """The coarse tolerance, beyond which a difference needs no experiment, worked out for these values."""
+    estimate, parts = ScaleEstimate(field.dtype), len(windows(expected.size, size))
     with np.errstate(all="ignore"):
         for values in _changed_values(field, size, expected, before):
             # Against zeros every error is large, so the noise comes out as the most that could be allowed.
-            survey.add(values, np.zeros_like(values), len(values), parts)
-        scale = survey.scale()
+            estimate.add(values, np.zeros_like(values), len(values), parts)
+        scale = estimate.scale()
     rtol, rms = Tolerance().shares(field.dtype)
     atol = rms * scale.typical
-    limits = {"rtol": rtol, "atol": atol, "noise": scale.peak_noise if scale.peak_noise > atol else 0}
+    limits = {"rtol": rtol, "atol": atol, "noise": scale.peak_noise, "typical": scale.typical}
     return {name: f"{value:.4g}" for name, value in limits.items() if 0 < value < np.inf}

@@ -27,8 +27,16 @@ PROGRAM = """
         x[get_global_id(0)] += 1 + FAULTY;
     }
     kernel void mistyped_too(global int *x, float by) { x[get_global_id(0)] += 1 + FAULTY + (by > 1); }
+    kernel void slightly(global float *x) {
+        float sum = x[get_global_id(0)] * 1.37f;
+    #ifdef __OPTIMIZE__
+        sum *= 1 + FAULTY * 2e-5f;
+    #endif
+        x[get_global_id(0)] = sum;
+    }
     '''
     program = cl.Program(ctx, source).build()
+    program.slightly(queue, (32,), (8,), cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.linspace(1, 2, 32, dtype="f4")))
     def ones():
         return cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(32, np.int32))
     program.anyway(queue, (32,), (32,), ones())
@@ -79,21 +87,30 @@ def test_beside_a_fault_that_cannot_be_taken_away_nobody_is_blamed(findings):
     assert divergence.fix.startswith("Mend the data-race")
 
 
+def test_a_small_divergence_gets_its_cause_too(findings):
+    assert kinds(findings("slightly")) == [("optimisation-dependent", "error")]
+
+
 def test_an_unset_variable_is_no_read_of_a_buffer(script, recorded, monkeypatch):
     program = script("""
-        source = '''kernel void stale(global int *out, int n) {
-            volatile int kept[4];
-            int i = get_global_id(0);
-            if (i == n) kept[i & 3] = out[i];
-            out[i] = kept[n & 3];
-        }'''
-        out = cl.Buffer(ctx, mf.READ_WRITE, 256)
-        cl.Program(ctx, source).build().stale(queue, (64,), (64,), out, np.int32(64))
-        cl.enqueue_copy(queue, np.empty(64, np.int32), out)
+        source = '''kernel void stale(global const int *in, global int *out) {
+            int unset;
+            out[get_global_id(0)] = unset + in[get_global_id(0)];  // the compiler drops this store
+        }
+        kernel void twice(global const int *in, global int *out) { out[get_global_id(0)] = 2 * in[get_global_id(0)]; }'''
+        program = cl.Program(ctx, source).build()
+        ones = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32))
+        fetched, passed_on, doubled = (cl.Buffer(ctx, mf.READ_WRITE, 256) for _ in range(3))
+        stale = program.stale
+        stale(queue, (64,), None, ones, fetched)
+        stale(queue, (64,), None, ones, passed_on)
+        program.twice(queue, (64,), None, passed_on, doubled)
+        for each in fetched, doubled:
+            cl.enqueue_copy(queue, np.empty(64, np.int32), each)
     """)
     poison = {title: each for title, each in diagnose.EXPERIMENTS.items() if "poison" in title}
     monkeypatch.setattr(diagnose, "EXPERIMENTS", poison)
     with cltrace.open(recorded(program)) as trace:
         found = cltrace.diagnose(trace, budget=600)
-        assert found.experiments == ["poison in never-written bytes on 1 call"]
+        assert found.experiments == ["poison in never-written bytes on 3 calls"]
         assert "uninitialised-read" not in [each.kind for each in found.findings]

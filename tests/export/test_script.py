@@ -168,3 +168,27 @@ def test_what_can_not_be_exported_is_refused_and_nothing_is_lost(recorded, tmp_p
     ]:
         assert_one_line(cli("export", *arguments, "--as", "script", "-o", script), words)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "status", "words"),
+    [
+        ("(i & 1 ? 1.0000002f : 1) * v", 0, "agree with those expected"),
+        ("v + (i % 3 ? 1e-3f : -1e-3f)", 0, "NEAR"),
+        ("v * 1.00005f", 2, "UNSETTLED"),  # a slow bias
+        ("i & 1 ? v : 0", 2, "UNSETTLED"),  # the small field is lost
+        ("v * 1.1f", 1, "DIFFERS"),
+    ],
+)
+def test_a_script_claims_no_more_than_it_compared(script, recorded, tmp_path, edit, status, words):
+    program = script("""
+        source = "kernel void k(global float *x) { int i = get_global_id(0); float v = 2 * x[i]; x[i] = RESULT; }"
+        fields = np.random.default_rng(0).uniform(1, 2, (64, 2)) * (1e-4, 1e3)
+        x = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=fields.astype(np.float32))
+        cl.Program(ctx, "#define RESULT v\\n" + source).build().k(queue, (128,), None, x).wait()
+    """)
+    path = exported(recorded(program), tmp_path / "repro.py")
+    (kernel,) = tmp_path.glob("*/*.cl")
+    kernel.write_text(kernel.read_text().replace("RESULT v", f"RESULT {edit}"))
+    done = run(sys.executable, path)
+    assert (done.returncode, words in done.stdout, "agree" in done.stdout) == (status, True, "agree" in words), done

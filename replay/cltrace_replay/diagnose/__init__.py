@@ -16,7 +16,6 @@ from pathlib import Path
 from cltrace.checks import Progress, apply_rules
 from cltrace.checks.diagnosis import Diagnosis
 from cltrace.checks.report import blind_spots
-from cltrace.checks.rules.failures import failure
 from cltrace.compare import Comparison, Tolerance
 from cltrace.errors import CltraceError
 from cltrace.model.device import Device
@@ -177,7 +176,8 @@ def _diagnose_edited(trace: Trace, edits: Edits, settings: _Settings) -> Diagnos
         if edited_run is None:
             raise CltraceError("The budget ran out before the edited program had run. Raise --budget.")
         on_failure.callback(edited_run.b.close)
-        _check_builds(edited_run, device)
+        if edited_run.refused_edit:
+            raise CltraceError(f"On {device.name}, {edited_run.doubts[0]}.")
         before, first = _diagnose(trace, settings)
         after, second = _diagnose(edited_run.b, settings, [each.call.index for each in before.findings if each.call])
         findings, went = with_changes(before.findings, after.findings, (first, second), edited_run)
@@ -188,9 +188,3 @@ def _diagnose_edited(trace: Trace, edits: Edits, settings: _Settings) -> Diagnos
     if before.out_of_time:
         after.not_reached.append("some of the program without the edits, so what came may not be new; raise --budget")
     return replace(after, findings=findings, went=went, edits=edits.described())
-
-
-def _check_builds(edited_run: Comparison, device: Device) -> None:
-    for each in edited_run.divergences:
-        if each.reason == "status" and each.call.category == "build" and each.other.status:
-            raise CltraceError(f"With the edits, on {device.name}: {failure(each.other)}. Mend the edit.")

@@ -15,7 +15,7 @@ import numpy as np
 
 from cltrace.analysis.launches import launch_groups
 from cltrace.checks.finding import Finding, KernelLine, Kind
-from cltrace.compare import Comparison, Outcome
+from cltrace.compare import Comparison, Divergence, Outcome
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
@@ -116,8 +116,13 @@ class Investigation:
         return None
 
     def difference(self, call: Call, one: Outputs, other: Outputs) -> OutputDifference | None:
-        """Between two results of a launch, beyond rounding."""
-        return output_difference(call, one, other)
+        """Between two results of a launch, beyond rounding: as finely as the replay measured that, if it diverged."""
+        return output_difference(call, one, other, divergence=self._divergences.get(call))
+
+    @cached_property
+    def _divergences(self) -> dict[Call, Divergence]:
+        found = self.comparison.divergences if self.comparison else ()
+        return {each.call: each for each in found if each.reason == "data"}
 
     def miss(self, what: str, why: str, call: Call) -> None:
         if call not in (calls := self.missed.setdefault((what, why), [])):

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cltrace.analysis.states import unequal
+from cltrace.analysis.states import Span, unequal
 from cltrace.checks.evidence import share
-from cltrace.compare import Difference, Tolerance, judge
+from cltrace.compare import Difference, Divergence
+from cltrace.compare.difference import Window, measure
+from cltrace.compare.elements import spans_of
+from cltrace.compare.tolerance import COARSE, Limit
+from cltrace.compare.tolerance import EXACT as EXACT
 from cltrace.model.call import Argument, Call
 from cltrace.model.elements import element_type
 from cltrace.model.history import When
@@ -20,7 +25,6 @@ from cltrace.model.values import Value
 from cltrace.opencl.geometry import Bytes
 
 Outputs = Mapping[int, Bytes]  # by slot
-EXACT = Tolerance(exact=True)
 
 
 class OutputDifference(NamedTuple):
@@ -65,10 +69,11 @@ def recorded(trace: Trace, call: Call, when: When = "after") -> Outputs | None:
 
 
 def output_difference(
-    call: Call, one: Outputs, other: Outputs, tolerance: Tolerance = Tolerance()
+    call: Call, one: Outputs, other: Outputs, tolerance: Limit = COARSE, divergence: Divergence | None = None
 ) -> OutputDifference | None:
-    """The argument in which most elements differ by more than rounding.
+    """The argument in which most elements differ by more than the tolerance.
 
+    The argument of the launch's `divergence` is held to the limit under which that was found, which may be far finer.
     Only elements that the launch changed set the scale, as in a comparison.
     """
     found = []
@@ -77,15 +82,24 @@ def output_difference(
             continue
         memory = memory_at(call, slot)
         dtype = dtype_of(call, memory)
-        whole = len(one[slot]) - len(one[slot]) % dtype.itemsize
+        size, whole = dtype.itemsize, len(one[slot]) - len(one[slot]) % dtype.itemsize
         before = call.trace.history.state(memory, call.index, "before").read(0, whole)
-        moved = unequal(one[slot][:whole], before, dtype.itemsize) | unequal(
-            other[slot][:whole], before, dtype.itemsize
-        )
-        difference = judge(one[slot], other[slot], dtype, tolerance, where=moved)
+        moved = unequal(one[slot][:whole], before, size) | unequal(other[slot][:whole], before, size)
+        window, limit = Window(0, one[slot][:whole], other[slot][:whole], moved), tolerance
+        if divergence and divergence.memory is memory:
+            spread = divergence.spread.read(0, whole) if divergence.spread else None
+            window, limit = window._replace(spread=spread), divergence.limit
+        difference = measure(spans_of(whole, size), partial(_part_of, window, size), dtype, whole // size, limit)
         if difference.count:
             found.append(OutputDifference(call.arguments[slot], memory, difference))
     return max(found, key=lambda each: each.difference.count, default=None)
+
+
+def _part_of(whole: Window, size: int, span: Span) -> Window:
+    part, elements = slice(*span), slice(span[0] // size, span[1] // size)
+    where = None if whole.where is None else whole.where[elements]
+    spread = None if whole.spread is None else whole.spread[part]
+    return Window(elements.start, whole.a[part], whole.b[part], where, spread=spread)
 
 
 apart = output_difference  # its name in 1.0.0

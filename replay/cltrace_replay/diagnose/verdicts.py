@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cltrace.analysis.races import is_raced
 from cltrace.checks import fit
 from cltrace.checks.causes import traced_to_causes
 from cltrace.checks.checked_device import CheckedDevice
 from cltrace.checks.finding import UNDEFINED, Finding, Kind, ranked
 from cltrace.checks.merging import kernel_key, merged
 from cltrace.checks.rules.transfers import transfers
-from cltrace.compare import Comparison, Outcome
+from cltrace.compare import Comparison, Excuse, Outcome
 from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace_replay.diagnose.divergences import Attribution
@@ -89,7 +88,7 @@ def _nondeterministic(investigation: Investigation, comparison: Comparison, posi
     call = investigation.trace.calls[position]
     remark = comparison.remark(call) or ""
     known = (each.call for each in investigation.findings if each.kind is Kind.NONDETERMINISTIC)
-    if call.category != "launch" or is_raced(call) or not remark.startswith("it "):
+    if comparison.excuse(call) not in (Excuse.PERMUTED, Excuse.VARIES):
         return None
     if kernel_key(call) in map(kernel_key, known):
         return None

@@ -15,7 +15,7 @@ from cltrace_replay.diagnose.experiments.rounding import UNFUSED
 from cltrace_replay.diagnose.experiments.simulate import examine
 from cltrace_replay.diagnose.investigation import Investigation
 from cltrace_replay.diagnose.oclgrind import Simulation
-from cltrace_replay.diagnose.outputs import Outputs, dtype_of, memory_at, output_difference, recorded
+from cltrace_replay.diagnose.outputs import Outputs, dtype_of, memory_at, recorded
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial
 
@@ -38,25 +38,29 @@ def _try(investigation: Investigation, call: Call, device: Device) -> None:
     usual, plain = (investigation.run(Trial(call.index, edits=edits), device) for edits in (Edits(), UNOPTIMISED))
     if not usual.ok or not plain.ok:
         return
-    changed = output_difference(call, plain.outputs, usual.outputs)
+    changed = investigation.difference(call, plain.outputs, usual.outputs)
     if not changed:
         investigation.evidence[call.index].append(f"-cl-opt-disable changes nothing on {device.name}.")
         return
     again = investigation.run(Trial(call.index, edits=UNOPTIMISED), device)
-    if not again.ok or output_difference(call, plain.outputs, again.outputs):
+    if not again.ok or investigation.difference(call, plain.outputs, again.outputs):
         return
     # Miscompiled code may read leftovers, and so vary. So may the order of atomics, which is no fault.
-    steady = not output_difference(call, usual.outputs, investigation.run(Trial(call.index), device).outputs)
+    steady = not investigation.difference(call, usual.outputs, investigation.run(Trial(call.index), device).outputs)
     atomics = bool(call.kernel and call.kernel.source.uses_atomics)
     unfused = investigation.run(Trial(call.index, edits=UNFUSED), device)
-    if steady and unfused.ok and not output_difference(call, plain.outputs, unfused.outputs):
+    if steady and unfused.ok and not investigation.difference(call, plain.outputs, unfused.outputs):
         return  # the experiment on rounding has that
     simulation = examine(investigation, call)
     if simulation and not simulation.clean:
         return
     others = _second_opinions(investigation, call, device)
-    backing = [name for name, outputs in others.items() if not output_difference(call, outputs, plain.outputs)]
-    if simulation and "Oclgrind" not in others and _sides_with(call, simulation, plain.outputs, usual.outputs):
+    backing = [name for name, outputs in others.items() if not investigation.difference(call, outputs, plain.outputs)]
+    if (
+        simulation
+        and "Oclgrind" not in others
+        and _sides_with(investigation, call, simulation, plain.outputs, usual.outputs)
+    ):
         backing.append("Oclgrind")
     if not (steady and backing if atomics else steady or backing):
         return
@@ -100,7 +104,9 @@ def _second_opinions(investigation: Investigation, call: Call, device: Device) -
     return opinions
 
 
-def _sides_with(call: Call, simulation: Simulation, plain: Outputs, usual: Outputs) -> bool:
+def _sides_with(
+    investigation: Investigation, call: Call, simulation: Simulation, plain: Outputs, usual: Outputs
+) -> bool:
     """Judged by what Oclgrind wrote, since it may have run only two groups."""
     before, simulated = recorded(call.trace, call, "before"), simulation.outputs
     if not before or not simulated or before.keys() != simulated.keys():
@@ -114,4 +120,6 @@ def _sides_with(call: Call, simulation: Simulation, plain: Outputs, usual: Outpu
             data[written] = simulated[slot][written]
         return merged
 
-    return not output_difference(call, plain, overlaid(plain)) and bool(output_difference(call, usual, overlaid(usual)))
+    return not investigation.difference(call, plain, overlaid(plain)) and bool(
+        investigation.difference(call, usual, overlaid(usual))
+    )

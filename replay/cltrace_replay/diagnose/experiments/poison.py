@@ -28,14 +28,13 @@ from cltrace.model.snapshots import roots_of
 from cltrace.opencl.constants import MAP_WRITES
 from cltrace.opencl.geometry import Bytes
 from cltrace.opencl.roles import Role
+from cltrace_replay.diagnose.experiments import poison_controls as controls
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, allocation, dtype_of, memory_at, output_difference
+from cltrace_replay.diagnose.outputs import Outputs, allocation, dtype_of, memory_at
 from cltrace_replay.diagnose.shadow import DEFINED, DERIVED, POISONS, UNWRITTEN, Origin, Shadow
-from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.lab import Trial
 
 _MAX_SIZE = 128 << 20
-_ATOMIC_RUNS, _ABOVE_NOISE = 4, 10_000
 _IDLE_ROUNDS = 2  # times that one launch may meet the same bytes to no effect before it is taken on trust
 
 
@@ -47,6 +46,7 @@ class _Tracker:
     def __init__(self, investigation: Investigation) -> None:
         self._investigation, self._trace = investigation, investigation.trace
         self._shadows: dict[int, Shadow] = {}
+        self._last_writers: dict[Memory, tuple[Call, Device]] = {}
         self._idle: Counter[object] = Counter()
         self._unread: dict[Origin, None] = {}
 
@@ -110,6 +110,8 @@ class _Tracker:
             self._fetched(source, shadow)
 
     def _fetched(self, touch: Touch, shadow: Shadow) -> None:
+        if (shadow.marks_in(touch.box) == UNWRITTEN).any():
+            self._was_stored_to(touch.memory.root)
         call, marks = touch.call, shadow.marks_in(touch.box).ravel()
         if shadow.origin in self._unread and (derived := np.count_nonzero(marks == DERIVED)):
             del self._unread[shadow.origin]
@@ -187,13 +189,18 @@ class _Tracker:
             outputs = [allocation(call, root, *pair) for pair in zip(results, inputs, strict=True)]
             if (fresh := self._update(call, root, inputs, outputs)).any():
                 derived[root] = fresh
+        # Earlier launches are asked before this one takes their place as the last to write.
+        is_origin = bool(derived) and not any(counts[DERIVED] for counts in census)
+        explained = [root for root in roots if is_origin and self._was_stored_to(root)]
+        self._last_writers.update({touch.memory.root: (call, device) for touch in met if touch.usage.writes})
         if not derived:
             self._investigation.withdraw(Kind.UNINITIALISED_READ, call)
             return
-        reads = any(touch.usage.reads for touch in met)
-        innocent = self._unsteady(call, device, starts[0], results) if reads else set(derived)
-        if derived.keys() - innocent:
-            innocent |= self._steady_once_set(call, device, starts)
+        innocent = set(derived)
+        if any(touch.usage.reads for touch in met) and not explained:
+            innocent = controls.unsteady(self._investigation, call, device, starts[0], results)
+        if is_origin and derived.keys() - innocent:
+            innocent |= controls.steady_once_set(self._investigation, call, device, starts)
         for root in innocent & derived.keys():
             self._shadows[root.id].marks[derived.pop(root)] = DEFINED
         if not derived:
@@ -223,10 +230,10 @@ class _Tracker:
 
     def _update(self, call: Call, root: Memory, inputs: list[Bytes], outputs: list[Bytes]) -> Mask:
         """Returns the bytes that the launch has derived from undefined ones."""
-        varies = _varies(outputs)
+        varies = controls.varying(outputs)
         if root.id not in self._shadows and not varies.any():
             return varies
-        written = _written(inputs, outputs)
+        written = controls.written(inputs, outputs)
         shadow = self._shadow_for(root)
         fresh: Mask = written & varies
         if fresh.any():
@@ -240,38 +247,14 @@ class _Tracker:
         shadow.values[:] = outputs
         return fresh
 
-    def _unsteady(self, call: Call, device: Device, start: dict[int, Bytes], results: list[Outputs]) -> set[Memory]:
-        """The allocations whose differences may come from the order of atomics, and not from the poison."""
-        runs = _ATOMIC_RUNS if call.kernel and call.kernel.source.uses_atomics else 1
-        repeats = [self._investigation.run(Trial(call.index, contents=start), device) for _ in range(runs)]
-        unsteady = set()
-        for slot, data in results[0].items():
-            first = {slot: data}
-            noise = [found.gap for each in repeats if (found := output_difference(call, first, each.outputs))]
-            effects = [found.gap for each in results[1:] if (found := output_difference(call, first, each))]
-            # Float sums in an integer's clothes vary in their last bits, and poison changes far more than that.
-            varies = noise and not (len(effects) == len(results) - 1 and min(effects) > _ABOVE_NOISE * max(noise))
-            rounds = any(output_difference(call, first, each.outputs, EXACT) for each in repeats)
-            if varies or (rounds and not effects) or not all(each.ok for each in repeats):
-                unsteady.add(memory_at(call, slot).root)
-        return unsteady
-
-    def _steady_once_set(self, call: Call, device: Device, starts: list[dict[int, Bytes]]) -> set[Memory]:
-        """The allocations that no longer follow the poison once the kernel's own variables start as zero."""
-        edits = zeroed(call, device)
-        runs = [
-            self._investigation.run(Trial(call.index, edits=edits, contents=each), device) for each in starts if edits
-        ]
-        if not runs or not all(each.ok for each in runs):
-            return set()
-        steady = set()
-        for root in {touch.memory.root for touch in touches(call)}:
-            recorded = self._trace.history.state(root, call.index, "before").read()
-            inputs = [start.get(root.id, recorded) for start in starts]
-            outputs = [allocation(call, root, run.outputs, each) for run, each in zip(runs, inputs, strict=True)]
-            if not (_written(inputs, outputs) & _varies(outputs)).any():
-                steady.add(root)
-        return steady
+    def _was_stored_to(self, root: Memory) -> bool:
+        """Whether bytes pass for unwritten only because the last launch stored an unset variable there."""
+        writer, shadow = self._last_writers.pop(root, None), self._shadows[root.id]
+        if writer is None:
+            return False
+        stored = controls.written_once_set(self._investigation, *writer, root) & (shadow.marks == UNWRITTEN)
+        shadow.marks[stored] = DEFINED
+        return bool(stored.any())
 
     def _origin(
         self,
@@ -327,16 +310,6 @@ class _Tracker:
             ):
                 return True
         return not outcome.ok
-
-
-def _varies(outputs: list[Bytes]) -> Mask:
-    differing: Mask = np.logical_or.reduce([each != outputs[0] for each in outputs[1:]])
-    return differing
-
-
-def _written(inputs: list[Bytes], outputs: list[Bytes]) -> Mask:
-    changed: Mask = np.logical_or.reduce([one != other for one, other in zip(inputs, outputs, strict=True)])
-    return changed
 
 
 def _overwrites(touch: Touch) -> bool:

@@ -28,7 +28,7 @@ def _repeat(investigation: Investigation, call: Call, device: Device) -> None:
     first = investigation.run(Trial(call.index), device)
     for _ in range(runs - 1 if first.ok else 0):
         again = investigation.run(Trial(call.index), device)
-        beyond = output_difference(call, first.outputs, again.outputs)
+        beyond = investigation.difference(call, first.outputs, again.outputs)
         if varied := beyond or output_difference(call, first.outputs, again.outputs, EXACT):
             atomics = bool(call.kernel and call.kernel.source.uses_atomics)
             investigation.findings.append(

@@ -93,17 +93,17 @@ def _own_rounding(investigation: Investigation, comparison: Comparison, call: Ca
 def _magnified(investigation: Investigation, call: Call) -> None:
     """Cancellation or a threshold can turn the last bit into a divergence."""
     expected, alone = recorded(investigation.trace, call), investigation.run(Trial(call.index), investigation.target)
-    wrong = expected and alone.ok and output_difference(call, expected, alone.outputs)
+    wrong = expected and alone.ok and investigation.difference(call, expected, alone.outputs)
     if not expected or not wrong or investigation.recording_device is investigation.target:
         return
-    if investigation.recording_device and output_difference(
+    if investigation.recording_device and investigation.difference(
         call, expected, investigation.run(Trial(call.index), investigation.recording_device).outputs
     ):
         return  # the recording device does not repeat its own result
     unfused = _unfused(investigation, call, expected)
     if not unfused:
         return
-    if output_difference(call, *unfused):
+    if investigation.difference(call, *unfused):
         investigation.evidence[call.index].append("Turning contraction off does not cure it.")
         return
     investigation.findings.append(

@@ -13,7 +13,7 @@ from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation
 from cltrace_replay.diagnose.oclgrind import Setup, Simulation
 from cltrace_replay.diagnose.oclgrind_findings import race_words
 from cltrace_replay.diagnose.oclgrind_places import Places
-from cltrace_replay.diagnose.outputs import Outputs, allocation, memory_at, output_difference
+from cltrace_replay.diagnose.outputs import Outputs, allocation, memory_at
 from cltrace_replay.lab import Trial
 
 
@@ -43,9 +43,9 @@ def _separate(investigation: Investigation, call: Call) -> None:
         return
     device, shared = ran
     split, again = (investigation.run(Trial(call.index, separate=True), device) for _ in range(2))
-    if not split.ok or not again.ok or output_difference(call, split.outputs, again.outputs):
+    if not split.ok or not again.ok or investigation.difference(call, split.outputs, again.outputs):
         return
-    changed = output_difference(call, shared.outputs, _merged(call, split.outputs))
+    changed = investigation.difference(call, shared.outputs, _merged(call, split.outputs))
     quick = investigation.oclgrind.is_large(call)
     together, alone = (investigation.oclgrind.run(call, Setup(quick, separate=each)) for each in (False, True))
     simulated = isinstance(together, Simulation) and isinstance(alone, Simulation)

@@ -9,7 +9,6 @@ from cltrace.model.call import Call
 from cltrace.model.objects import Kernel
 from cltrace.source.tree import Space
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import output_difference
 from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.lab import Trial
 from cltrace_replay.local_memory import with_local_bytes
@@ -29,12 +28,12 @@ def unset_local(investigation: Investigation) -> Iterator[Call]:
 def _try(investigation: Investigation, call: Call, kernel: Kernel, clean: Trial, poisoned: Trial) -> None:
     device = investigation.devices[0]
     first, second = (investigation.run(trial, device) for trial in (clean, poisoned))
-    changed = output_difference(call, first.outputs, second.outputs)
+    changed = investigation.difference(call, first.outputs, second.outputs)
     if not changed:
         return
     for _ in range(_ATOMIC_RUNS if kernel.source.uses_atomics else 1):
         for trial, before in (clean, first), (poisoned, second):
-            if output_difference(call, before.outputs, investigation.run(trial, device).outputs):
+            if investigation.difference(call, before.outputs, investigation.run(trial, device).outputs):
                 return  # it varies anyway
     if private := zeroed(call, device, [Space.PRIVATE]):
         filled = filter(None, (with_local_bytes(call, byte, private, device) for byte in (_CLEAN, _POISON)))
@@ -42,7 +41,7 @@ def _try(investigation: Investigation, call: Call, kernel: Kernel, clean: Trial,
         if (
             len(runs) == 2
             and all(each.ok for each in runs)
-            and not output_difference(call, runs[0].outputs, runs[1].outputs)
+            and not investigation.difference(call, runs[0].outputs, runs[1].outputs)
         ):
             return
     message = (
