@@ -97,7 +97,7 @@ def test_an_unset_variable_is_no_read_of_a_buffer(script, recorded, monkeypatch)
             int unset;
             out[get_global_id(0)] = unset + in[get_global_id(0)];  // the compiler drops this store
         }
-        kernel void twice(global const int *in, global int *out) { out[get_global_id(0)] = 2 * in[get_global_id(0)]; }'''
+        kernel void twice(global const int *x, global int *y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }'''
         program = cl.Program(ctx, source).build()
         ones = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(64, np.int32))
         fetched, passed_on, doubled = (cl.Buffer(ctx, mf.READ_WRITE, 256) for _ in range(3))
