@@ -124,14 +124,14 @@ def _judge_floats(got, expected, field):
     off = finite & ~flushed & (errors > _OWN_STEPS * step * sizes)
     small = (errors[off] <= _NOISE_STEPS * step * (sizes[off] + field.typical) + noise).all()
     far, lost = off & (errors > _NOISE_STEPS * step * sizes), off & (errors > 0.01 * sizes)
-    biased = any(_one_way(got[each], expected[each]) for each in (far, lost))
+    biased = any(_leans(got[far & ~lost], expected[far & ~lost])) or all(_leans(got[lost], expected[lost]))
     return NEAR if small and not biased else UNSETTLED, off
 
 
-def _one_way(got, expected):
-    """Whether nearly all of many numbers are too high, too low, too large or too small. Rounding goes both ways."""
-    shares = (np.mean(each) for each in (got > expected, np.abs(got) > np.abs(expected)))
-    return got.size >= 8 and any(not 0.05 < share < 0.95 for share in shares)
+def _leans(got, expected):
+    """Whether nearly all of many numbers are off in one direction, and whether in size. Rounding goes both ways."""
+    ways = got > expected, np.abs(got) > np.abs(expected)
+    return [got.size >= 8 and not 0.05 < np.mean(each) < 0.95 for each in ways]
 
 
 def _differences(got, expected, fields, size, where):

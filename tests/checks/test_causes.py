@@ -28,11 +28,8 @@ PROGRAM = """
     }
     kernel void mistyped_too(global int *x, float by) { x[get_global_id(0)] += 1 + FAULTY + (by > 1); }
     kernel void slightly(global float *x) {
-        float sum = x[get_global_id(0)] * 1.37f;
-    #ifdef __OPTIMIZE__
-        sum *= 1 + FAULTY * 2e-5f;
-    #endif
-        x[get_global_id(0)] = sum;
+        int known = 1;  // only to the optimiser
+        x[get_global_id(0)] *= FAULTY && __builtin_constant_p(known) ? 1.37003f : 1.37f;
     }
     '''
     program = cl.Program(ctx, source).build()
