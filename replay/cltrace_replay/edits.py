@@ -16,7 +16,7 @@ Launches = int | str  # one launch by its index, or all launches of a kernel by 
 
 @dataclass(frozen=True)
 class Edits:
-    """These come from the user, so the allow-list for a trace's build options does not apply."""
+    """These come from the user, so the allow-list for build options applies only to those that the trace has too."""
 
     sources: Mapping[int, str] = field(default_factory=dict)  # by program id
     options: Mapping[int, str] = field(default_factory=dict)  # by program id, in place of the recorded ones

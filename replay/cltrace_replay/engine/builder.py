@@ -12,6 +12,7 @@ from cltrace.model.building import portable
 from cltrace.model.building import without_complex_doubles as without_complex_doubles
 from cltrace.model.objects import Build, Program
 from cltrace.model.trace import Trace
+from cltrace.opencl.build_options import split_options
 from cltrace.opencl.constants import PROGRAM_BUILD_LOG
 from cltrace_replay.edits import Edits
 from cltrace_replay.engine import Unreplayable
@@ -61,15 +62,16 @@ class Builder:
     def _prepared(self, build: Build) -> tuple[bytes, bytes]:
         """Its source and its options."""
         edits, program, target = self._edits, build.program.id, self._target
+        recorded = split_options(build.options)
         if program in edits.options:
             build = build.with_options(edits.options[program])
         vendor = target.device.vendor
         made = portable(build, edits.sources.get(program), vendor=vendor, allow_assembly=target.allow_binaries)
         options = [each for each in made.options if not each.startswith(_OCLGRIND)]
-        if program in edits.options:
-            options += made.dropped
-        elif made.dropped:
-            target.adapted(f"build options were left out: {' '.join(made.dropped)}")
+        # Only the user's own words pass the allow-list, and not those that an edit copied from the trace.
+        options += [each for each in made.dropped if each not in recorded]
+        if dropped := [each for each in made.dropped if each in recorded]:
+            target.adapted(f"build options were left out: {' '.join(dropped)}")
         if not build.program.inputs:
             made.unpack(Path())
             if made.files:
