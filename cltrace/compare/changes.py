@@ -96,7 +96,8 @@ def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[s
     """The differences in two paired calls, each with the name of what differs."""
 
     def change(kind: ChangeKind, name: str, ours: str, theirs: str) -> tuple[str, Change]:
-        return name, Change(kind, f"{name} is {ours} in A, {theirs} in B", call, other)
+        alters_kernel = call.category in ("launch", "build") and name != "command_queue"
+        return name, Change(kind, f"{name} is {ours} in A, {theirs} in B", call, other, "", alters_kernel)
 
     for name, kind in zip(call.function.params, call.function.kinds, strict=True):
         if kind in _IGNORED_KINDS or name in ("source", "platform") or name not in other.args:
@@ -118,7 +119,7 @@ def between(call: Call, other: Call, ids: Mapping[int, int]) -> Iterator[tuple[s
         if ours.get(name) != theirs.get(name):
             lines = (each.get(name, "").splitlines()[:_LONGEST_DIFF] for each in (ours, theirs))
             detail = "\n".join(difflib.unified_diff(next(lines), next(lines), "A", "B", n=1, lineterm=""))
-            yield name, Change(ChangeKind.SOURCE, f"{name} differs", call, other, detail)
+            yield name, Change(ChangeKind.SOURCE, f"{name} differs", call, other, detail, alters_kernel=True)
 
 
 def _translated(kind: str, value: Any, ids: Mapping[int, int]) -> Any:

@@ -33,9 +33,8 @@ def headline(comparison: Comparison) -> Headline:
 
 
 def _changed(comparison: Comparison) -> str:
-    """Kernels' arguments come first, since other arguments often just follow the device's limits."""
-    found = [each for each in comparison.changes if each.kind.alters_work]
-    found.sort(key=lambda each: not (each.call and each.call.category in ("launch", "build")))
+    found = [each for each in comparison.changes if each.alters_kernel]
+    found.sort(key=lambda each: not (each.call and each.call.category == "launch"))
     words = [each.message for each in found[:_NAMED_CHANGES]]
     if len(found) > _NAMED_CHANGES:
         words.append(f"and {len(found) - _NAMED_CHANGES:,} more")

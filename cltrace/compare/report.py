@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
+from cltrace.analysis.unread_sources import unread_sources_of
 from cltrace.compare.elements import float_fields
 from cltrace.compare.headline import call_words
 from cltrace.compare.pattern import coordinates
@@ -157,6 +158,7 @@ def _qualifications(comparison: Comparison) -> Iterator[str]:
             first, error = call_words(calls[places.item(0)]), comparison.errors[largest]
             peak = f"{error:.1e}, at call {calls.indices[largest]}"
             yield f"{title} starts at {first}. The largest relative error is {peak}."
+    yield from (f"Note: {each}." for each in unread_sources_of(comparison.a, comparison.outcomes > Outcome.IDENTICAL))
     if comparison.counts.drift:
         yield "Each launch that drifted agrees when it is run alone from the recorded inputs."
     for outcome in Outcome.UNSETTLED, Outcome.NONDETERMINISTIC, Outcome.NOT_COMPARED:

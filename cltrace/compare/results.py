@@ -156,10 +156,6 @@ class ChangeKind(str, Enum):
     DEVICE = "device"
     PROGRAM = "program"
 
-    @property
-    def alters_work(self) -> bool:
-        return self in (ChangeKind.ARGUMENT, ChangeKind.SOURCE, ChangeKind.OPTIONS)
-
 
 class Change(NamedTuple):
     """How two separate recordings differ, besides their data. Of a run of calls, these are the first."""
@@ -169,6 +165,7 @@ class Change(NamedTuple):
     call: Call | None = None
     other: Call | None = None
     detail: str = ""  # a unified diff
+    alters_kernel: bool = False  # it is in a kernel's source, build options, arguments or sizes
 
     def to_json(self) -> dict[str, Any]:
         named = self.call or self.other

@@ -46,6 +46,10 @@ class Edits:
                     f"{len(group)}. Give one number for each dimension."
                 )
 
+    def of_builds(self) -> Edits:
+        """Only those that change how programs are built."""
+        return Edits(self.sources, self.options, self.extra_options, self.preamble)
+
     def before_source(self) -> bytes:
         return f"{self.preamble}\n#line 1\n".encode() if self.preamble else b""
 

@@ -74,12 +74,22 @@ def replay(
                 recording = Recording(a, target, plan, path, stands_alone=bool(output))
                 running.callback(recording.writer.abandon)
                 death = recording.play(child, timeout, lambda index: report(f"Replaying on {target.name}", index, last))
-                child.close()
+                if death:
+                    child.close()
                 if not death or not past_first or len(plan.deaths) >= _MAX_DEATHS or death[0] in plan.deaths:
                     break
                 plan = replace(plan, deaths={**plan.deaths, death[0]: death[1]})
                 child = running.enter_context(Child(cancel=cancel))
-            lab = running.enter_context(Lab(a, target, timeout=timeout, allow_binaries=allow_binaries, cancel=cancel))
+            lab = running.enter_context(
+                Lab(
+                    a,
+                    target,
+                    timeout=timeout,
+                    allow_binaries=allow_binaries,
+                    cancel=cancel,
+                    child=None if death else child,
+                )
+            )
             b = recording.open()
             on_failure.callback(b.close)
             reruns = ReplayReruns(lab, recording, b, edits)

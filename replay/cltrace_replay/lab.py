@@ -58,9 +58,6 @@ class TrialResult(NamedTuple):
         return self.failure.partition("\n")[0] if self.failure else status_name(self.status)
 
 
-Outcome = TrialResult  # its name in 1.0.0
-
-
 class Lab:
     """Its child process starts with the first trial, and again after a crash or a hang."""
 
@@ -73,10 +70,12 @@ class Lab:
         allow_binaries: bool = False,
         environment: Mapping[str, str] | None = None,
         cancel: threading.Event | None = None,
+        child: Child | None = None,
     ) -> None:
+        """`child` has just replayed the trace on that device, and so has its programs built."""
         self.trace, self.device, self.timeout = trace, device, timeout
         self._allow_binaries, self._environment, self._cancel = allow_binaries, environment, cancel
-        self._child: Child | None = None
+        self._child = self._used = child
 
     def __enter__(self) -> Lab:
         return self
@@ -91,6 +90,13 @@ class Lab:
 
     def run(self, trial: Trial, timeout: float | None = None) -> TrialResult:
         timeout = self.timeout if timeout is None else timeout
+        used = self._child is not None and self._child is self._used
+        result = self._run(trial, timeout)
+        if used and not self._child and not result.timed_out:  # the replay may have left it damaged, or out of memory
+            return self._run(trial, timeout)
+        return result
+
+    def _run(self, trial: Trial, timeout: float) -> TrialResult:
         child = self._child = self._child or Child(self._environment, self._cancel)
         setting = self.trace.path.absolute(), self.device.position, self._allow_binaries
         inputs = trial.inputs.path.absolute() if trial.inputs else None

@@ -27,7 +27,7 @@ Outputs = Mapping[int, Bytes]  # by slot
 # After so many runs the spread is tried. Most launches need only the first few.
 _INPUT_RUNS = 2, 4, 8, 16
 _OPERATION_RUNS = 4, 8, 16, 32
-_REPEATS = 2, 4, 8, 16
+_REPEATS = 4, 8, 16
 
 
 class Spreads:
@@ -151,7 +151,10 @@ class Spreads:
 
     def _repeated(self) -> Runs:
         trial, first = self._zeroed
-        yield from self._measure(first, lambda seed: trial, _REPEATS, dict(self._rounding), rounding=False)
+        for spreads in self._measure(first, lambda seed: trial, _REPEATS, dict(self._rounding), rounding=False):
+            yield spreads
+            if not self._changes.any and not self._changes.driver:
+                self._lab.close()  # the traces show that it varies, and some results do only between processes
 
     def _measure(
         self,

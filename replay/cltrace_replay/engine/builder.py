@@ -54,6 +54,11 @@ class Builder:
             self._built[build.id] = handle
         return self._built[build.id]
 
+    def take_over(self, other: Builder) -> None:
+        """Takes its programs, if they were built with the same edits."""
+        if self._edits.of_builds() == other._edits.of_builds():
+            self._built, other._built = other._built, {}
+
     def release(self) -> None:
         for handle in self._built.values():
             self._driver.ReleaseProgram(handle)

@@ -56,6 +56,10 @@ class Player:
         target.on_adaptation = lambda text: capture.send((messages.ADAPTED, text))
         self._live.builder.on_built, self._live.on_kernel = self._built, self._made_kernel
 
+    @property
+    def live(self) -> LiveObjects:
+        return self._live
+
     def _built(self, build: Build, status: int, log: str) -> None:
         self._capture.add_object(build.id, None, {"status": status, "logs": [(each, log) for each in self._devices]})
 

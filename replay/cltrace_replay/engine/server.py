@@ -54,7 +54,9 @@ class Server:
         self._player.play()
 
     def trial(self, trace: Path, position: str, allow_binaries: bool, inputs: Path | None, trial: Trial) -> TrialResult:
-        self._trials = self._trials or TrialRunner(self._target(position, allow_binaries), Trace(trace))
+        self._trials = self._trials or TrialRunner(
+            self._target(position, allow_binaries), Trace(trace), self._player.live if self._player else None
+        )
         return self._trials.run(trial, inputs)
 
 

@@ -33,19 +33,23 @@ class _Built(NamedTuple):
 
 
 class TrialRunner:
-    def __init__(self, target: ReplayDevice, trace: Trace) -> None:
-        self._target, self._trace = target, trace
+    def __init__(self, target: ReplayDevice, trace: Trace, replayed: LiveObjects | None = None) -> None:
+        """`replayed` has the objects of a replay that this process has finished, whose builds can serve again."""
+        self._target, self._trace, self._replayed = target, trace, replayed
         self._traces: dict[Path | None, Trace] = {None: trace}
         self._built: list[_Built] = []  # the last used comes last
-        self._contexts: dict[int, int] = {}  # one on a GPU takes hundreds of MB, so all builds share them
+        # A context on a GPU takes hundreds of MB, so all builds share them.
+        self._contexts = replayed.contexts if replayed else {}
         self._start: dict[int, Bytes] = {}  # the trial's allocations as it begins
 
     def _built_with(self, edits: Edits) -> _Built:
-        building = Edits(edits.sources, edits.options, edits.extra_options, edits.preamble)
+        building = edits.of_builds()
         found = next((each for each in self._built if each.edits == building), None)
         if found is None:
             live = LiveObjects(self._target, self._trace, building, lambda memory: self._start[memory.id])
             live.contexts = self._contexts
+            if self._replayed:
+                live.builder.take_over(self._replayed.builder)
             found = _Built(building, live, {})
         self._built = [*(each for each in self._built if each is not found), found]
         if len(self._built) > _KEPT_BUILDS:
