@@ -3,7 +3,7 @@
 import pytest
 
 import cltrace
-from support.running import OCLGRIND, cli, cli_json, record
+from support.running import OCLGRIND, POCL, cli, cli_json, needs_oclgrind, record
 
 MIXED = """
     program = cl.Program(ctx, '''
@@ -73,6 +73,7 @@ def test_size_cap_keeps_the_calls_and_the_first_results(script, tmp_path):
     assert 5 <= result.counts.compared < 8
 
 
+@needs_oclgrind
 def test_capped_limits_make_a_trace_that_fits_a_small_device(script, tmp_path):
     program = script("""
         one = cl.Program(ctx, "kernel void one(global int *v) { v[get_global_id(0)] = 1; }").build().one
@@ -81,11 +82,12 @@ def test_capped_limits_make_a_trace_that_fits_a_small_device(script, tmp_path):
         print(group, queue.device.max_work_item_sizes[0], queue.device.local_mem_size)
     """)
     path = tmp_path / "a.cltrace"
-    assert record(path, program).stdout.startswith("4096")
+    on_pocl = {"PYOPENCL_CTX": POCL}  # whose groups are larger than Oclgrind's
+    assert record(path, program, env=on_pocl).stdout.startswith("4096")
     assert cltrace.replay(path, OCLGRIND).first.reason == "status"
     (tmp_path / "devices.json").write_text(cli("devices", "--json").stdout)
     flags = "--limits-of", tmp_path / "devices.json", "--limit", "local_mem_size=16KiB"
-    assert record(path, program, flags=flags).stdout == "1024 1024 16384\n"
+    assert record(path, program, flags=flags, env=on_pocl).stdout == "1024 1024 16384\n"
     assert cltrace.replay(path, OCLGRIND).verdict == "match"
 
 

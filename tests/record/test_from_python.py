@@ -62,7 +62,7 @@ def test_blocks_adopt_what_was_made_before_them(script, tmp_path):
 
     second = cltrace.replay(tmp_path / "second.cltrace")
     assert second.a.gaps[0].kind == "unknown-arguments" and second.a.gaps[0].call == second.a.launches[0]
-    assert (second.verdict, second.counts.not_compared) == ("match", 1)
+    assert (second.verdict, second.counts.not_compared) == ("inconclusive", 1)  # its only launch can't be run
     assert "KeyError: 'mine'" in second.a.ended.traceback
 
 

@@ -7,9 +7,9 @@ import sys
 import textwrap
 import time
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
-import numpy
 import pytest
 
 import cltrace
@@ -128,9 +128,10 @@ def test_read_only_working_folder_is_refused_unless_the_trace_goes_elsewhere(scr
 def test_environment_with_only_pyopencl_keeps_its_own_sitecustomize(script, tmp_path):
     venv.create(tmp_path / "env")
     (site,) = (tmp_path / "env").glob("lib/*/site-packages")
-    for package in Path(numpy.__file__).parents[1].iterdir():
-        if package.name.lower().startswith(("numpy", "pyopencl", "pytools", "platformdirs", "siphash", "typing_ext")):
-            (site / package.name).symlink_to(package)
+    for name in "numpy", "pyopencl", "pytools", "platformdirs", "siphash24", "typing_extensions":
+        folder = Path(distribution(name).locate_file(""))
+        for part in folder.glob(f"{name}*"):
+            (site / part.name).symlink_to(part)
     (tmp_path / "own").mkdir()
     (tmp_path / "own" / "sitecustomize.py").write_text("print('customized')")
     program = script("""

@@ -10,7 +10,7 @@ from cltrace.assets_folder import ASSETS
 from cltrace.model.device import Device
 from cltrace_replay.devices import choose
 from cltrace_replay.lab import ExtraBuffer, Lab, Trial
-from support.running import MAIN, OCLGRIND, POCL, assert_one_line, cli, cli_json
+from support.running import MAIN, OCLGRIND, POCL, assert_one_line, cli, cli_json, needs_oclgrind
 
 STEPS = """
     program = cl.Program(ctx, '''
@@ -69,10 +69,10 @@ def test_all_goes_on_past_a_crash_and_finds_an_independent_fault(steps):
     assert [(each["index"], each["reason"]) for each in result["divergences"]] == [(risky, "crash"), (last, "data")]
 
 
-def test_failed_build_shows_its_log(steps, tmp_path):
+def test_an_edit_that_does_not_build_is_refused_with_the_error(steps, tmp_path):
     (tmp_path / "edit.cl").write_text("kernel void add() { no_such_name; }")
     done = cli("replay", steps, "--source", tmp_path / "edit.cl")
-    assert done.returncode == 1 and "clBuildProgram" in done.stdout and "no_such_name" in done.stdout
+    assert_one_line(done, "no_such_name")
 
 
 def test_range_starts_from_the_recorded_memory(steps, tmp_path):
@@ -84,6 +84,7 @@ def test_range_starts_from_the_recorded_memory(steps, tmp_path):
         assert replayed.contents("values").tolist() == [7] * 64
 
 
+@needs_oclgrind
 def test_several_devices_give_a_line_each_or_a_table(steps):
     lines = cli("replay", steps, "-d", "PORTABLE", "-d", OCLGRIND, "--json").stdout.splitlines()
     assert [json.loads(line)["device"]["platform"] for line in lines] == ["Portable Computing Language", "Oclgrind"]
@@ -118,10 +119,11 @@ def test_svm_pointers_inside_data_are_named_and_not_compared(recorded, script):
         cl.enqueue_copy(queue, np.empty(16, np.int32), cl.SVM(values))
     """)
     result = cltrace.replay(recorded(program, device=POCL))
-    assert result.verdict == "match" and result.counts.not_compared == 2
+    assert result.verdict == "inconclusive" and result.counts.not_compared == 2
     assert "SVM pointers" in result.b.launches[0].notes["skipped"]
 
 
+@needs_oclgrind
 def test_missing_svm_is_a_refusal_that_says_so(recorded):
     done = cli("replay", recorded("cases/svm_copy.py", "--fixed", device=POCL), "-d", OCLGRIND)
     assert done.returncode == 1 and "no shared virtual memory" in done.stdout
@@ -130,7 +132,7 @@ def test_missing_svm_is_a_refusal_that_says_so(recorded):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["-d", "nonesuch"], ["nonesuch", "Oclgrind"]),
+        (["-d", "nonesuch"], ["nonesuch", "Portable Computing Language"]),
         (["-d", "7:7"], ["7:7"]),
         (["-o", "/no/such/folder/b.cltrace"], ["Can't write"]),
         (["--range", "9:3"], ["9:3"]),
@@ -156,11 +158,12 @@ def test_bad_files_get_one_line_and_a_good_one_is_kept(steps, tmp_path):
 
 
 def test_no_driver_gets_one_line(steps):
-    nothing = {"OCL_ICD_VENDORS": "absent.icd"}
+    nothing = {"OCL_ICD_VENDORS": "absent.icd", "OCL_ICD_FILENAMES": ""}
     assert_one_line(cli("devices", env=nothing), "No OpenCL device")
     assert_one_line(cli("replay", steps, env=nothing), "No OpenCL device")
 
 
+@needs_oclgrind
 def test_devices_lists_drivers_and_limits():
     listed = {each["platform"]: each for each in cli_json("devices")["devices"]}
     assert (listed["Oclgrind"]["type"], listed["Portable Computing Language"]["type"]) == ("simulator", "cpu")
@@ -185,6 +188,7 @@ def test_choosing_a_device():
         choose("gpu", None, devices)
 
 
+@needs_oclgrind
 def test_demo_diverges_with_nothing_simulated_and_an_edit_cures_it(tmp_path):
     done = cli("demo", "--no-window", cwd=tmp_path, env={"OPENCL_LAYERS": ""})
     assert done.returncode == 0 and "kernel dither, argument picture" in done.stdout, done.stderr
