@@ -103,9 +103,14 @@ def test_a_changed_result_fails_unless_a_tolerance_allows_it(project):
     (folder / "traces/test_it/test_scale[a-b].cltrace").rename(folder / "away")
     failed, _ = failures(folder, "-k", "scale or tolerance", gain="2.02")
     (folder / "away").rename(folder / "traces/test_it/test_scale[a-b].cltrace")
-    assert "Diverged" in failed["scale[a/b]"] and "Diverged" in failed["own_tolerance"]
+    assert "kernel scale, argument x" in failed["scale[a/b]"] and "kernel blur" in failed["own_tolerance"]
     assert "no stored trace" in failed["scale[a-b]"] and failed["project_tolerance"] is None
     assert stored(folder) == before
+
+
+def test_a_small_error_is_settled_by_experiment_and_fails(project):
+    failed, _ = failures(project[0], "-k", "scale and a-b", gain="2.00002")
+    assert "Diverged" in failed["scale[a-b]"]
 
 
 def test_findings_are_printed_with_a_failure(project):

@@ -17,6 +17,7 @@ import cltrace
 from cltrace import config, policy
 from cltrace.compare import Tolerance
 from cltrace.compare.report import report
+from cltrace.compare.results import ChangeKind
 from cltrace.errors import CltraceError, TraceError
 from cltrace.store.output import replacing
 
@@ -43,6 +44,8 @@ class StoredTrace:
             raise CltraceError(f"There is no stored trace {self.path}. Store this run with: {_UPDATE}")
         with cltrace.open(self.path) as stored, cltrace.open(trace) as run:
             comparison = cltrace.diff(stored, run, self.config.tolerance)
+            if comparison.verdict != "match" and (settling := device or comparison.device):
+                comparison = cltrace.diff(stored, run, self.config.tolerance, device=settling)
             decision = policy.on_comparison(self.config, comparison)
             advice = f"If this run is the right one, store it with: {_UPDATE}"
             return f"{decision.after(report(comparison))}\n\n{advice}" if decision.exit_status else None
@@ -65,7 +68,7 @@ class StoredTrace:
         try:
             with cltrace.open(self.path) as stored, cltrace.open(trace) as run:
                 comparison = cltrace.diff(stored, run, Tolerance(exact=True))
-                changed = any(each.kind != "program" for each in comparison.changes)  # the command line may differ
+                changed = any(each.kind is not ChangeKind.PROGRAM for each in comparison.changes)
                 return comparison.verdict == "match" and not changed and not comparison.counts.nondeterministic
         except TraceError:
             return False
