@@ -71,6 +71,21 @@ LocalSizes = Annotated[
 ]
 DEFAULT_TIMEOUT = 120.0
 OneCall = Annotated[int | None, typer.Option("--call", metavar="N", help="One call, as cltrace dump numbers it.")]
+Launch = Annotated[
+    int, typer.Option("--call", metavar="N", help="The launch, as cltrace dump numbers it.", show_default=False)
+]
+TwoDevices = Annotated[
+    list[str] | None, typer.Option("--device", "-d", metavar="D", help=f"{DEVICE_HELP} Twice, to compare two.")
+]
+SecondOptions = Annotated[
+    str,
+    typer.Option(
+        "--options",
+        metavar="OPTIONS",
+        help="Compare with a build that also has these, say =-cl-opt-disable; on the second device, if given.",
+        show_default=False,
+    ),
+]
 CallRange = Annotated[str | None, typer.Option("--range", metavar="A:B", help="The calls from A up to, not with, B.")]
 
 

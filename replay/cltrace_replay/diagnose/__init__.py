@@ -26,6 +26,7 @@ from cltrace_replay.devices import choose, list_devices
 from cltrace_replay.diagnose import verdicts
 from cltrace_replay.diagnose.changes import with_changes
 from cltrace_replay.diagnose.experiments import (
+    first_difference,
     neighbours,
     optimiser,
     poison,
@@ -55,6 +56,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "poison in local memory": unset_local.unset_local,
     "Oclgrind or guard zones": simulate.simulate,
     "repeats": repeat.repeat,
+    "the first statement that differs": first_difference.first_difference,
     "no optimisation": optimiser.optimiser,
     "no contraction": rounding.rounding,
 }

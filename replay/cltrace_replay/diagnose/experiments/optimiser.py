@@ -11,6 +11,7 @@ from cltrace.checks.evidence import reproducer
 from cltrace.checks.finding import Finding, Kind
 from cltrace.model.call import Call
 from cltrace.model.device import Device
+from cltrace_replay.diagnose.experiments.first_difference import between_builds
 from cltrace_replay.diagnose.experiments.rounding import UNFUSED
 from cltrace_replay.diagnose.experiments.simulate import examine
 from cltrace_replay.diagnose.investigation import Investigation
@@ -84,6 +85,7 @@ def _try(investigation: Investigation, call: Call, device: Device) -> None:
             device=device.name,
         )
     )
+    between_builds(investigation, call, device)
 
 
 def _second_opinions(investigation: Investigation, call: Call, device: Device) -> dict[str, Outputs]:
