@@ -28,8 +28,11 @@ PROGRAM = """
     }
     kernel void mistyped_too(global int *x, float by) { x[get_global_id(0)] += 1 + FAULTY + (by > 1); }
     kernel void slightly(global float *x) {
-        int known = 1;  // only to the optimiser
-        x[get_global_id(0)] *= FAULTY && __builtin_constant_p(known) ? 1.37003f : 1.37f;
+    #ifdef __OPTIMIZE__  // only PoCL defines it
+        x[get_global_id(0)] *= 1.37003f;
+    #else
+        x[get_global_id(0)] *= 1.37f;
+    #endif
     }
     '''
     program = cl.Program(ctx, source).build()
