@@ -22,7 +22,7 @@ class LaunchGroup(NamedTuple):
 
 @once_per_trace
 def launch_groups(trace: Trace) -> list[LaunchGroup]:
-    """In order of first appearance."""
+    """The trace's launches in groups, in order of first appearance."""
     calls = trace.calls
     positions = np.flatnonzero(calls.mask("launch"))
     marks = np.column_stack([calls.signatures[positions], calls.stack[positions], calls.status[positions]])

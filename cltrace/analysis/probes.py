@@ -23,7 +23,7 @@ class Probe(Enum):
 
 
 def probe(call: Call) -> Probe | None:
-    """None if the program needed the call to succeed."""
+    """How the program did without what the call asked for. None if it needed the call to succeed."""
     if call.status is None:
         return None
     if call.category == "launch":
@@ -70,7 +70,7 @@ def _allocated_again(call: Call) -> bool:
 
 
 def _is_unused(call: Call) -> bool:
-    """Formats are tried by making an image. Other memory counts only if it was released before the work was done."""
+    """Whether the call made an image that nothing used, or other memory that was released unused before the end."""
     trace = call.trace
     made = trace.objects.get(call.made[0]) if len(call.made) == 1 else None
     if not isinstance(made, Memory):

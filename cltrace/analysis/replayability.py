@@ -83,7 +83,7 @@ class Obstacle(Enum):
 
 
 def obstacle(call: Call, args: Mapping[str, Any] | None = None) -> Obstacle | None:
-    """`args` are the call's arguments after the user's edits."""
+    """Why the call can't be made again, if it can't. `args` are its arguments after the user's edits."""
     args = call.args if args is None else args
     if call.category == "uncovered":
         return Obstacle.UNCOVERED

@@ -46,7 +46,7 @@ class Touch(NamedTuple):
 
 
 def touches(call: Call) -> list[Touch]:
-    """A launch touches the whole of each memory argument."""
+    """The memory that a command uses. A launch touches the whole of each memory argument."""
     if call.category == "launch":
         return [
             Touch(call, each.memory, Box(each.memory.extent.origin, each.memory.size), usage(call, each), each.name)

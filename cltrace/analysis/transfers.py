@@ -130,7 +130,7 @@ def delivered(call: Call) -> State | None:
 
 
 def mismatch(call: Call) -> Mismatch | None:
-    """None if the transfer arrived, or if the trace can't tell. Bytes that nothing wrote need not arrive."""
+    """How the transfer's result differs from its payload. None if it arrived, or if the trace can't tell."""
     source, target = source_of(call), target_of(call)
     given, arrived, place = payload(call), delivered(call), target or source
     if not place or not given or not arrived or given.size != arrived.size or not differ(given, arrived):

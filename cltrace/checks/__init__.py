@@ -92,7 +92,9 @@ def apply_rules(trace: Trace, progress: Progress | None = None) -> list[Finding]
 
 
 def _is_trying(call: Call) -> bool:
-    """A program that gives up on a buffer lacks its data. One that gives up on a feature may have another way."""
+    """Whether the call only tries out the device. Giving up on a buffer is no such trial: the
+    program lacks its data.
+    """
     found = probe(call)
     return found is not None and not (found is Probe.GIVEN_UP and call.function.makes in ("buffer", "svm"))
 

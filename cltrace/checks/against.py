@@ -48,7 +48,7 @@ def _document(path: Path) -> Any:
 
 
 def _frozen(value: Any) -> Any:
-    """As a trace would hold it. Some tools write large whole numbers as floats."""
+    """Converts JSON to the types of a trace. Some tools write large whole numbers as floats."""
     if isinstance(value, list):
         return tuple(map(_frozen, value))
     if isinstance(value, dict):

@@ -47,7 +47,7 @@ def _faults_of_launch(errors: Sequence[Finding], call: Call | None) -> Iterator[
 
 
 def _last_stray(strays: Sequence[Finding], call: Call) -> Finding | None:
-    """A stray write may have changed a transfer's source since its last snapshot."""
+    """The last out-of-bounds launch before a transfer, which may have changed its source since the last snapshot."""
     earlier = [each for each in strays if each.call and each.call.index < call.index]
     return earlier[-1] if earlier and any(each.reads for each in call.accesses) else None
 
@@ -57,7 +57,7 @@ def _root(finding: Finding) -> Memory | None:
 
 
 def _written_in_place(finding: Finding, memory: Memory, state: State) -> Iterator[Finding]:
-    """SVM is first seen at its first use, so what the host stored before that with no map passes for leftovers."""
+    """Warns of coarse SVM that is full of data at its first use, which the host may have stored with no map."""
     if finding.arg and state.whole and state.whole.role in (Role.INITIAL, Role.BEFORE):
         filled = elements_of(state.read(0, _SAMPLE) != 0, 8)
         if filled.sum() > 0.9 * len(filled):

@@ -20,7 +20,7 @@ class CheckedDevice:
     ran: Trace | None
 
     def device_for(self, call: Call) -> Device | None:
-        """A context's objects need to fit only one of its devices: take the one that does the work."""
+        """The device whose limits apply to the call. For a context's object, that is its busiest device."""
         if self.device or call.device:
             return self.device or call.device
         objects, args = call.trace.objects, call.args

@@ -22,7 +22,7 @@ def named(call: Call) -> str:
 
 
 def exact_size(size: int) -> str:
-    """To the byte, since two sizes on either side of a limit must not read the same."""
+    """Words a size to the byte, since two sizes on either side of a limit must not read the same."""
     exact = counted(size, "byte")
     return f"{exact} ({byte_size(size)})" if size >= 16 << 10 else exact
 

@@ -225,7 +225,7 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _may_cause(warning: Kind, error: Kind) -> bool:
-    """A warning that caused a divergence has become an error by now. A limit that isn't enforced causes no bug."""
+    """Whether a warning ranks above an error at the same call. One that caused a divergence is an error by now."""
     if error in (Kind.DIVERGENCE, Kind.OPTIMISATION_DEPENDENT):
         return False
     if warning in LIMITS:

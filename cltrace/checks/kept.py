@@ -57,7 +57,7 @@ def save(diagnosis: Diagnosis, output: str | os.PathLike[str]) -> None:
 
 
 def _record(finding: Finding) -> dict[str, Any]:
-    """Whether a finding is accepted is for its reader's project to say."""
+    """A finding as the trace stores it. Whether it is accepted is for its reader's project to say."""
     plain = "severity", "message", "fix", "arg", "device", "memory", "related", "count", "tolerated"
     return {
         **{key: getattr(finding, key) for key in plain},

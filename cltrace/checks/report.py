@@ -90,7 +90,7 @@ def blind_spots(trace: Trace) -> list[str]:
 
 
 def exit_status(findings: Sequence[Finding], trace: Trace) -> int:
-    """A trace that has lost data can prove a fault, but not that there is none."""
+    """1 for an error, else 2 if the trace has lost data, else 0."""
     if has_error(findings):
         return 1
     return 2 if any(each.is_loss for each in omissions(trace)) else 0

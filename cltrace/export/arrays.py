@@ -35,7 +35,7 @@ class ExportSize(NamedTuple):
 
     @property
     def out_of_proportion(self) -> bool:
-        """As when a buffer is written a row at a time, and each write makes a version of all of it."""
+        """Whether it is far larger than the trace, as when each write of a row makes a version of a whole buffer."""
         return self.size > max(_HARMLESS, _IN_PROPORTION * self.source)
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ class _Version(NamedTuple):
 
 
 def npy_size(trace: Trace, calls: range | None = None) -> ExportSize:
-    """Reads no buffer contents."""
+    """What an export would write, found without reading buffer contents."""
     positions, sizes, buffers = positions_in(trace, calls), {}, {}
     for version in _versions(trace, positions):
         if version.newest and version.newest.known:

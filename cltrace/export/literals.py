@@ -19,12 +19,12 @@ def comment(text: str) -> str:
 
 
 def text(value: str) -> str:
-    """For text that the script prints."""
+    """The source of a string that the script prints."""
     return repr(printable(value[:_LONGEST_COMMENT]))
 
 
 def invocation(function: str, *arguments: object, **options: object) -> str:
-    """Arguments are source already, or numbers and tuples of them. Options that are None are left out."""
+    """The source of a call. Arguments are source already, or numbers. Options that are None are left out."""
     named = (f"{name}={value}" for name, value in options.items() if value is not None)
     return f"{function}({', '.join([*map(str, arguments), *named])})"
 
@@ -51,7 +51,7 @@ def listed(items: list[str]) -> str:
 
 
 def flags(kind: type[IntFlag], prefix: str, value: int) -> str:
-    """Bits that no name covers belong to a vendor, and are left out."""
+    """The source of a set of flags. Bits that no name covers belong to a vendor, and are left out."""
     return " | ".join(f"{prefix}.{flag.name}" for flag in kind if value & flag.value) or "0"
 
 

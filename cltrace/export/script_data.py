@@ -69,7 +69,9 @@ class Data:
         where: Selection | None = None,
         before: State | None = None,
     ) -> str:
-        """`where` picks the bytes to compare. Elements that are as `before` don't count towards the tolerance."""
+        """The line that compares a result. `where` picks the bytes; elements that are as `before`
+        don't set the scale.
+        """
         contents = self.contents(expected, memory, call, "expected")
         dtype = element_type(call.trace, memory, call)[0]
         fields = fields_of(dtype)
@@ -86,7 +88,7 @@ class Data:
         return literals.invocation("expect", literals.text(label), got, contents, *numbers, size=size, where=mask)
 
     def _mask(self, expected: State, where: Selection | None, call: Call) -> str | None:
-        """None if every byte is compared."""
+        """The source of the mask of bytes to compare. None if every byte is compared."""
 
         def compared(start: int, stop: int) -> Bytes:
             known = expected.known(start, stop)
@@ -103,7 +105,7 @@ def check_size(state: State) -> None:
 
 
 def _integer_limits(memory: Memory) -> dict[str, str]:
-    """A normalised image channel may be one step off."""
+    """The limits for integers: none, except that a normalised image channel may be one step off."""
     channel = CHANNEL_TYPES.get(memory.description.image_format[1], "") if memory.kind == "image" else ""
     return {"atol": "1"} if "NORM_INT" in channel and "101010" not in channel else {}
 

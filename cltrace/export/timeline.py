@@ -100,7 +100,7 @@ class _Timeline:
         return self._details[signature]
 
     def _command(self, call: Call, times: tuple[int, int], made: Event) -> Iterator[Event]:
-        """Slices of one track must not overlap, so a queue that runs several at once gets more tracks."""
+        """Adds a command's slice. A queue that runs several at once gets more tracks, since slices must not overlap."""
         assert call.queue
         tracks = self._queue_tracks.setdefault(call.queue.id, [])
         track = next((each for each in tracks if each[1] <= times[0]), None)

@@ -65,7 +65,7 @@ class Portable(NamedTuple):
 
 
 def without_complex_doubles(source: bytes) -> bytes:
-    """pyopencl declares them in every reduction and list builder, used or not, if the device has doubles."""
+    """Takes out the complex doubles that pyopencl declares in every reduction if the device has doubles."""
     return _COMPLEX_DOUBLES.sub(b"", source)
 
 
@@ -92,7 +92,7 @@ def portable(
 
 
 def _filtered(parsed: BuildOptions, vendor: str | None) -> tuple[list[str], list[str], str]:
-    """Drivers disagree on quoting, so a -D that needs it becomes a #define."""
+    """The options to keep, those to drop, and a #define for each -D that needs quotes, on which drivers disagree."""
     options: list[str] = []
     dropped: list[str] = []
     spelled_out = ""
@@ -178,7 +178,7 @@ class _Flattener:
         return self._checked(rewritten(self._sources.texts[path], list(self._edits(path))))
 
     def _checked(self, text: str) -> str:
-        """An edit inside a comment can move the comment's end, so the result is read again."""
+        """The text, or a refusal if it still names a file. An edit inside a comment can move the comment's end."""
         for each in find_directives(text):
             named = each.kind in ("include", "import") and each.operand[:1] == '"' and each.operand[1:-1] in self._safe
             if not named and each.kind not in self._harmless:
@@ -212,14 +212,16 @@ class _Flattener:
         return self.add("missing.h", f"#error {why} {words}\n")
 
     def _marked_definition(self, definition: Directive) -> str:
-        """The preprocessor can't compare names, so each definition of the macro leaves its number."""
+        """Adds a file that defines the macro and numbers this definition, since the preprocessor
+        can't compare names.
+        """
         macro, value = definition.macro, definition.operand
         number = self._sources.macros[macro].index(value)
         mark = f"#undef cltrace_{macro}\n#define cltrace_{macro} {number}\n"
         return self.add("define.h", f"#define {macro} {value}\n{mark}")
 
     def _chooser(self, includer: str, macro: str) -> str:
-        """With no mark, the value is the first: that of a -D."""
+        """Adds a file that includes what the macro's numbered definition names. With no number, that is the first."""
         lines = []
         for number, value in enumerate(self._sources.macros[macro][:64]):
             target = self._target(includer, "" if value in self._chosen_by else value)

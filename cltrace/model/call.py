@@ -226,9 +226,12 @@ class Call:
     @property
     def samplers(self) -> dict[int, Sampler]:
         """A launch's sampler arguments, by slot."""
-        given = {each.slot: self.trace.objects[each.raw[1]].facts for each in self.arguments if each.kind == "sampler"}
-        keys = "normalized_coords", "addressing_mode", "filter_mode"
-        return {slot: Sampler.made_with(*(facts[key] for key in keys)) for slot, facts in given.items()}
+        objects, chosen = self.trace.objects, (each for each in self.arguments if each.kind == "sampler")
+        given = {each.slot: objects.sampler(each.given.object).description for each in chosen}
+        return {
+            slot: Sampler.made_with(each.normalized_coords, each.addressing_mode, each.filter_mode)
+            for slot, each in given.items()
+        }
 
     def _argument(self, slot: int, raw: Any) -> Argument:
         kernel = self.trace.objects.kernel(self.args["kernel"])

@@ -172,7 +172,7 @@ class Calls:
 
 
 def _function(name: str, params: tuple[str, ...]) -> Function:
-    """A function of a later version, or one that lacks parameters, counts as not covered."""
+    """The table's row for a stored function. One of a later version, or that lacks parameters, is not covered."""
     known = FUNCTIONS.get(name)
     if known and set(known.params) <= set(params):
         return known

@@ -41,7 +41,7 @@ def _nearby(trace: Trace, memory: Memory, call: Call | None) -> Iterator[Call]:
 
 
 def _is_bytes(dtype: np.dtype[Any]) -> bool:
-    """Programs move anything as chars or as void."""
+    """Whether it is char or void, as which programs move anything."""
     return dtype.itemsize == 1 or (dtype.kind == "V" and not dtype.names and not dtype.subdtype)
 
 
@@ -69,7 +69,7 @@ def _overlap(one: Memory, other: Memory) -> bool:
 
 
 def element_type(trace: Trace, memory: Memory, call: Call | None = None) -> tuple[np.dtype[Any], str | None]:
-    """By the call's own kernel signature or host array, else by those of the calls around it."""
+    """The type of its elements and where that comes from: the call's signature or host array, else its neighbours'."""
     if memory.kind == "image":
         dtype, channels = pixel_type(memory.description.image_format)
         return dtype if channels == 1 else np.dtype((dtype, (channels,))), "image"

@@ -22,7 +22,9 @@ _RECORD_ON = "cpu", "gpu", "accelerator", "custom", "simulator"
 
 
 def _record(device: Device, output: Path) -> None:
-    through = ["-m", old_pocl.__name__] * old_pocl.is_affected(device.driver, device.properties.get("version", ""))
+    through = (
+        ["-m", old_pocl.__name__] if old_pocl.is_affected(device.driver, device.properties.get("version", "")) else []
+    )
     command = [sys.executable, "-m", "cltrace", "record", "-o", str(output), sys.executable, *through, str(PROGRAM)]
     environment = {**os.environ, "PYOPENCL_CTX": str(device.position)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")

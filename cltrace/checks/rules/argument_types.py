@@ -69,7 +69,7 @@ def _scalar(call: Call, argument: Argument) -> Finding | None:
 
 
 def _is_round(value: np.floating[Any]) -> bool:
-    """Fewer than one in 10,000 random seeds or hashes pass."""
+    """Whether a float looks typed by a person. Fewer than one in 10,000 random seeds or hashes do."""
     return value == 0 or bool(1e-6 <= abs(value) <= 1e7 and type(value)(f"{value:.4g}") == value)
 
 

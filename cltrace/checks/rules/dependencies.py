@@ -25,14 +25,14 @@ def dependencies(trace: Trace) -> Iterator[Finding]:
 
 
 def _changed(hazard: Hazard, touch: Touch) -> Mask | None:
-    """Either command's snapshot may show the other's work, so both are held against the state before the first."""
+    """The shared bytes that differ after this command from before the first of the two."""
     changed = changed_by(touch.call, touch.memory, since=hazard.first.call)
     origin = touch.memory.extent.origin
     return None if changed is None else changed[hazard.start - origin : hazard.stop - origin]
 
 
 def _severity(hazard: Hazard) -> Severity | None:
-    """The trace shows which bytes a launch changed, but not which it read."""
+    """How sure the race is, given that the trace shows which bytes a launch changed, but not which it read."""
     first, second = hazard.first, hazard.second
     if not first.is_launch and not second.is_launch:
         return "error"
@@ -69,7 +69,7 @@ def _two_writers(hazard: Hazard) -> Severity | None:
 
 
 def _have_own_parts(one: Call, other: Call) -> bool:
-    """Most likely, if one kernel is launched with two sets of arguments."""
+    """Whether two launches likely keep to separate parts: they are one kernel with two sets of arguments."""
     same_kernel = one.kernel and other.kernel and one.kernel.name == other.kernel.name
     return bool(same_kernel) and any(one.args[key] != other.args[key] for key in ("global_work_offset", "kernel_args"))
 

@@ -107,7 +107,7 @@ def _build(call: Call, device: Device, checked: CheckedDevice) -> Iterator[Findi
 
 
 def _passes_doubles(call: Call) -> bool:
-    """The type may come from a macro or an included file."""
+    """Whether a kernel of this build has a parameter of type double."""
     return any(
         (dtype := kernel.dtype(slot)) is not None and dtype.base.name in ("float64", "complex128")
         for kernel in call.trace.kernels

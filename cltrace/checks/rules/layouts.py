@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from cltrace.analysis.host_arrays import Link, host_arrays
 from cltrace.analysis.launches import launch_groups
+from cltrace.analysis.pitches import pitches
 from cltrace.analysis.touches import uses_after
 from cltrace.analysis.usage import usage
 from cltrace.checks.evidence import named, shape
@@ -18,9 +18,6 @@ from cltrace.checks.finding import Finding, Kind, Severity
 from cltrace.model.call import Argument, Call
 from cltrace.model.objects import Memory
 from cltrace.model.trace import Trace
-
-_TERM = r"get_global_size\([012]\)|\w+"
-_PRODUCT = re.compile(rf"({_TERM})\)*(?=\*)|(?<=\*)\(*({_TERM})")
 
 
 class _Array(NamedTuple):
@@ -85,14 +82,8 @@ def _subscripts(call: Call, array: _Array) -> frozenset[str]:
 
 
 def _pitches(call: Call, array: _Array) -> set[int | None]:
-    """The numbers that the array's subscripts multiply by. None stands for those that the trace can't tell."""
     memory = array.argument.memory
-    if memory and memory.kind == "image":
-        return {memory.description.image_width}
-    known = {each.name: int(value) for each in call.arguments if isinstance(value := each.value, np.integer)}
-    known.update({f"get_global_size({axis})": side for axis, side in enumerate(call.args["global_work_size"] or ())})
-    terms = (left or right for text in _subscripts(call, array) for left, right in _PRODUCT.findall(text))
-    return {int(term) if term.isdecimal() else known.get(term) for term in terms}
+    return {memory.description.image_width} if memory and memory.kind == "image" else pitches(call, array.argument)
 
 
 def _misread(call: Call, array: _Array, arrays: list[_Array]) -> tuple[Severity, str] | None:
@@ -104,10 +95,10 @@ def _misread(call: Call, array: _Array, arrays: list[_Array]) -> tuple[Severity,
         return "error", f"The kernel gives it the same index as {other.argument.name!r}, which is in row order."
     if in_step and array.in_columns:
         return None  # element by element, any order will do if all have it
-    pitches, own, rows = _pitches(call, array), set(array.strides) - {1}, set(array.row_strides) - {1}
-    if pitches & (own - rows):
+    steps, own, rows = _pitches(call, array), set(array.strides) - {1}, set(array.row_strides) - {1}
+    if steps & (own - rows):
         return None
-    if found := pitches & (rows - own):
+    if found := steps & (rows - own):
         return "warning", f"The kernel steps {found.pop():,} elements from one row to the next."
     if not array.in_columns:
         scalars = {int(value) for each in call.arguments if isinstance(value := each.value, np.integer)}
@@ -117,7 +108,7 @@ def _misread(call: Call, array: _Array, arrays: list[_Array]) -> tuple[Severity,
     others = [each for each in arrays if each is not array]
     if other := next((each for each in alike or others if each.in_rows), None):
         return "warning", f"{other.argument.name!r} is in row order."
-    if not others and (pitches or len(call.args["global_work_size"] or ()) > 1):
+    if not others and (steps or len(call.args["global_work_size"] or ()) > 1):
         return "warning", "Kernels usually take rows."
     return None
 

@@ -41,7 +41,7 @@ def host_changes(trace: Trace) -> Iterator[Finding]:
 
 
 def _unexplained(call: Call, memory: Memory, earlier: Snapshot, lent: Snapshot) -> Mask:
-    """A driver may show the host any state that the device's copy has been in since."""
+    """The host's changed bytes, less those of any state that the device's copy has been in since."""
     data, trace = lent.read(), call.trace
     changed: Mask = data != earlier.read()
     for other in uses_before(memory, call):
@@ -57,7 +57,7 @@ def _unexplained(call: Call, memory: Memory, earlier: Snapshot, lent: Snapshot) 
 
 
 def device_changes(trace: Trace) -> Iterator[Finding]:
-    """Where the device shares the host's memory, its own contents show the change."""
+    """Finds the host's changes in the device's own snapshots, where the two share memory."""
     for snapshot in trace.history.outside_writes:
         memory, call = trace.objects.memory(snapshot.memory), trace.find(snapshot.call)
         flags = memory.root.flags
@@ -77,7 +77,7 @@ def device_changes(trace: Trace) -> Iterator[Finding]:
 
 
 def unfetched_results(trace: Trace) -> Iterator[Finding]:
-    """The host's reads are not recorded. But results that nothing fetches or uses were most likely read in place."""
+    """Finds results in lent memory that nothing fetches or uses. Most likely the host read them in place."""
     for memory in trace.buffers if trace.complete and not trace.is_trimmed else ():
         if memory.parent or not memory.flags & Mem.USE_HOST_PTR or trace.find(memory.created) is None:
             continue

@@ -64,7 +64,7 @@ def _producer(call: Call, memory: Memory, box: Box) -> Call | None:
 
 
 def _invalidating(call: Call) -> InvalidatingMap | None:
-    """None if the trace lacks what the map showed the host."""
+    """What the map showed the host, beside the device's contents. None if the trace lacks it."""
     access = call.accesses[0]
     received = next((each for each in call.snapshots(Role.RECEIVED) if each.known), None)
     whole = received and received.memory and received.size == access.box.size
@@ -72,7 +72,7 @@ def _invalidating(call: Call) -> InvalidatingMap | None:
 
 
 def _results_given_up(call: Call, memory: Memory) -> tuple[Severity, str] | None:
-    """For results that the host has not fetched. That is no fault if the host overwrites them."""
+    """Judges a map over results that the host has not fetched. That is no fault if the host overwrites them."""
     unmap, mapped = unmap_of(call), _invalidating(call)
     if unmap is None:
         return ("warning", "It was never unmapped, so it served no upload.") if call.trace.complete else None
@@ -100,7 +100,7 @@ def _reads(call: Call, memory: Memory) -> bool:
 
 
 def _nothing_uploaded(call: Call, memory: Memory) -> tuple[Severity, str] | None:
-    """For contents that the host once had. Uploading the same bytes again looks the same, so this proves nothing."""
+    """Judges a map that ended as it began. Uploading the same bytes again looks the same, so it is no error."""
     mapped = _invalidating(call)
     if mapped is None or mapped.written_to:
         return None

@@ -35,7 +35,7 @@ def _first_use_after(like: Call, argument: Argument, release: Call) -> Call | No
 
 
 def _was_revived(launch: Call, given: Object) -> bool:
-    """A query can return an object after its last wrapper has gone. The recorder then follows it again."""
+    """Whether the recorder followed the object again, as it does when a query returns one with no wrapper left."""
     finished = launch.execution_status is not None
     return any(each.memory == given.id and (each.known or finished) for each in launch.snapshots())
 

@@ -56,7 +56,7 @@ def _stray_launch(call: Call, since: int) -> Call | None:
 
 
 def _explained(call: Call, found: Mismatch, stray: Call | None) -> Iterator[Finding]:
-    """While a transfer that does not block is running, the host may be the one that changes the bytes."""
+    """Blames a mismatch on the driver or on the host, which can change the bytes while a transfer does not block."""
     by_driver = _driver_fault(call, found, stray)
     if call.blocks or call.category == "unmap" or found.route in (Route.COPY, Route.FILL):
         yield by_driver
@@ -114,7 +114,7 @@ def _download_race(call: Call, found: Mismatch) -> Finding:
 
 
 def _upload_race(call: Call, found: Mismatch) -> Finding:
-    """The host may have changed the source and put it back."""
+    """The finding for an upload whose source the host may have changed and put back."""
     return Finding(
         call,
         Kind.HOST_MEMORY_RACE,

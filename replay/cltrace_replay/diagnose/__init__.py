@@ -141,7 +141,7 @@ class _Settings:
 
 
 def _diagnose(trace: Trace, settings: _Settings, first: Sequence[int] = ()) -> tuple[Diagnosis, Schedule]:
-    """The launches with the indices `first` count as suspects."""
+    """Diagnoses one trace. The launches with the indices `first` count as suspects."""
     target, recording_device = settings.target, settings.recording_device(trace)
     simulator = next((each for each in settings.devices if each.platform == "Oclgrind"), None)
     findings, not_reached = apply_rules(trace, settings.progress), blind_spots(trace)

@@ -35,7 +35,7 @@ def _subject(finding: Finding) -> Hashable:
 
 
 def _statement(finding: Finding) -> Hashable:
-    """Edits move lines, so a statement is known by its text."""
+    """What tells the finding's place after an edit: the statement's text, since lines move."""
     return finding.kernel_line.text if finding.kernel_line else finding.call and finding.call.site
 
 
@@ -59,7 +59,7 @@ def _paired(before: list[Finding], after: list[Finding]) -> tuple[list[Finding],
 def _fate(
     finding: Finding, schedules: tuple[Schedule, Schedule], edited_run: Comparison, went: list[Finding]
 ) -> Change:
-    """For one that the edited program was not seen to have. It went only if it would have been seen."""
+    """What became of a finding that the edited program was not seen to have. It went only if it would have been."""
     if finding.kind in _BEYOND_EDITS:
         return Change.STAYED
     first, second = (each.investigation for each in schedules)

@@ -48,7 +48,7 @@ def try_cure(investigation: Investigation, call: Call, cause: Finding) -> Attemp
 
 
 def _alone(investigation: Investigation, call: Call) -> Cure:
-    """Run alone, a launch is out of reach of the host's faults. If the devices still disagree, those are not why."""
+    """Whether the devices agree on the launch alone, where the host's faults can't reach it."""
     device, here = investigation.recording_device, investigation.run(Trial(call.index), investigation.target)
     if not here.ok:
         return Cure.UNKNOWN

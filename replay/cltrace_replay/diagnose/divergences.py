@@ -53,7 +53,7 @@ class Attribution:
         self.findings.append(_in_doubt(self._unexplained(divergence, cleared), untested))
 
     def _attempt(self, call: Call, suspect: Finding) -> Attempt:
-        """One launch stands for all of its kernel."""
+        """Tries the cure once for each kernel and suspect."""
         key = kernel_key(call), suspect.identity
         if key not in self._attempts:
             launch = call.category == "launch"
@@ -61,7 +61,7 @@ class Attribution:
         return self._attempts[key]
 
     def _prove(self, cause: Finding, evidence: str) -> None:
-        """Rounding is no fault, however far it goes."""
+        """Makes the cause an error, unless it is rounding, which is no fault however far it goes."""
         if (cause.severity != "error" or cause.tolerated) and cause.kind is not Kind.ROUNDING:
             proved = replace(cause, severity="error", tolerated=False, message=f"{cause.message} {evidence}")
             self.findings[self.findings.index(cause)] = proved
@@ -90,7 +90,7 @@ class Attribution:
 
 
 def _in_doubt(finding: Finding, untested: list[Finding]) -> Finding:
-    """Beside a proved fault that can't be taken away, nobody else can be blamed. A mere suspicion is only mentioned."""
+    """Ties a divergence to its untested suspects. Beside a proved fault, it is only a warning."""
     if proved := next((each for each in untested if each.severity == "error"), None):
         effect = mend_first(finding, proved)
         return replace(effect, severity="warning") if finding.kind is Kind.DIVERGENCE else effect

@@ -186,7 +186,9 @@ class Investigation:
         return list(dict.fromkeys([*self.suspects, *(call for _, call in turns)]))
 
     def _by_interest(self) -> Iterator[Call]:
-        """Faults at the edges show in a loop's first or last round."""
+        """Yields launches, the likeliest to show a fault first: a loop's first and last rounds,
+        then extreme arguments.
+        """
         calls, alike = self.trace.calls, launch_groups(self.trace)
         launches = np.flatnonzero(calls.mask("launch"))
         ends = (np.unique(calls.kernel[order], return_index=True)[1] for order in (launches, launches[::-1]))

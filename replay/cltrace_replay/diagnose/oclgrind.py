@@ -96,7 +96,7 @@ class Simulator:
         return math.prod(call.args["global_work_size"] or ()) > _MANY_ITEMS and _groups(call) > 2
 
     def first_group(self, call: Call) -> list[Report]:
-        """For arguments that are too large: the launch runs on their beginnings, and counts until it leaves those."""
+        """The reports of a launch whose arguments are too large, run on their beginnings until it leaves those."""
         if self._investigation.simulator is None or _footprint(call) <= _MAX_MEMORY:
             return []
         memories = {each.memory for each in call.arguments if each.memory}

@@ -42,7 +42,7 @@ class _Words(NamedTuple):
 
 
 def finding_of(call: Call, places: Places, report: Report, unfenced: bool | None = None) -> Finding | None:
-    """`unfenced` is for a race that crosses a barrier which does not fence its memory: whether that is sure."""
+    """Words a report. For a race across a barrier that does not fence its memory, `unfenced` says if that is sure."""
     seen, lines = _Seen(call, report, *places.array(report)), places.lines(report)
     words = _WORDS[report.fault](seen) if unfenced is None else _unfenced(seen, unfenced)
     if words is None:
@@ -115,7 +115,7 @@ def _stray(seen: _Seen) -> _Words:
 
 
 def _past_array(seen: _Seen) -> _Words:
-    """It may stay inside a larger array or struct, which programs do on purpose."""
+    """A warning only: the index may stay inside a larger array or struct, which programs do on purpose."""
     what = f"{seen.who} takes element {seen.report.offset:,} of a row of {seen.report.size:,} in {seen.array}."
     return _Words(Kind.OUT_OF_BOUNDS, what, BOUND_IT, "warning")
 

@@ -38,7 +38,7 @@ class Places:
         return [line for text in texts for line in text.split("\n")]
 
     def _file(self, position: Position) -> str | None:
-        """A replay gives included files other names."""
+        """The file's recorded path. A replay gives included files other names."""
         return position.file and self._paths.get(posixpath.basename(position.file), position.file)
 
     def lines(self, report: Report) -> list[KernelLine]:
@@ -105,7 +105,7 @@ class Places:
         return (0 <= report.offset <= size - max(report.size, 1)) == report.is_race
 
     def _nearest(self, position: Position, accesses: list[Access]) -> list[Access]:
-        """A load's column is that of its expression or member, and a store's that of the operator."""
+        """The access whose array is named last before the column, which for a store is that of the operator."""
 
         def distance(access: Access) -> int:
             text = self.source.unit.place(access.node.start).text
@@ -118,7 +118,7 @@ class Places:
 
 
 def _is_like(access: Access, report: Report) -> bool:
-    """Oclgrind keeps constant memory with global memory."""
+    """Whether the access is of the report's direction and address space. To Oclgrind, constant memory is global."""
     if not (access.pointer or access.call or any(each.kind is Syntax.SUBSCRIPT for each in path_of(access.node))):
         return access.space is Space.LOCAL and report.space == "local"  # a plain variable
     space = Space.GLOBAL if access.space is Space.CONSTANT else access.space

@@ -34,7 +34,7 @@ class Shadow:
         return cls(np.full(size, mark, np.uint8), np.array(POISONS, np.uint8)[:, None].repeat(size, axis=1))
 
     def marks_in(self, box: Box) -> Bytes:
-        """A view."""
+        """A view of the marks of the bytes in the box."""
         return box.within(self.marks[box.offset :])
 
     def variant(self, recorded: Bytes, number: int) -> Bytes:

@@ -40,7 +40,7 @@ def on_target(trace: Trace, device: Device, comparison: Comparison | None, known
 
 
 def settle(investigation: Investigation) -> list[Finding]:
-    """Most important first."""
+    """The final findings, most important first."""
     findings, comparison = merged(investigation.findings), investigation.comparison
     if comparison:
         unsteady = np.flatnonzero(comparison.outcomes == Outcome.NONDETERMINISTIC)[:_FIRST_FEW].tolist()

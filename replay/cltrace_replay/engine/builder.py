@@ -40,7 +40,7 @@ class Builder:
         self._failed: set[int] = set()
 
     def program(self, build: Build) -> int:
-        """The first time that a build fails it raises DriverError, and after that Unreplayable."""
+        """The handle of the built program. A failure raises DriverError the first time, and Unreplayable after that."""
         if build.id in self._failed:
             raise Unreplayable(f"{build.program.name} did not build here")
         if build.id not in self._built:

@@ -189,7 +189,7 @@ class Commands:
         return self._plain(call, queue, *((address,) if "svm_ptr" in args else (opened.memory.handle, address)))
 
     def _write_as_the_host_did(self, call: Call, opened: OpenMap) -> None:
-        """Only the bytes that it changed, so that the rest stay this device's own."""
+        """Stores into the map only the bytes that the host changed, so that the rest stay this device's own."""
         box = opened.side.box
         sent, received = (
             [each.read().reshape(box.slices, box.rows, -1) for each in found if each.known and each.size == box.size]

@@ -24,7 +24,7 @@ class HostCalls:
         self._to_free: list[Memory] = []
 
     def make(self, call: Call) -> int:
-        """Returns its status, or raises DriverError with it."""
+        """Makes the call. Returns its status, or raises DriverError with it."""
         return HOST_CALLS[call.name](self, call) or 0
 
     def _set_argument(self, call: Call) -> None:
@@ -60,7 +60,7 @@ class HostCalls:
             live.kernel(identity)
 
     def _try_again(self, call: Call) -> None:
-        """A call that failed in the recording may succeed here."""
+        """Repeats a call that failed in the recording, which may succeed here, and releases what it makes."""
         live, args, kind = self._live, call.args, call.function.makes
         if call.ok:
             return
@@ -108,13 +108,13 @@ class HostCalls:
                 self._free(memory)
 
     def free_idle(self) -> None:
-        """The driver does not keep SVM and lent memory alive for the commands that use it."""
+        """Frees released SVM and lent memory once no command runs. The driver does not keep those alive for them."""
         if self._to_free and not self._capture.copier.busy:
             for memory in self._to_free[::-1]:
                 self._free(memory)
 
     def _free(self, memory: Memory) -> None:
-        """Not while a view or a map of it is left."""
+        """Frees the memory, unless a view or a map of it is left."""
         live = self._live
         if not memory.views and not any(each.memory is memory for each in self._commands.open_maps.values()):
             self._to_free.remove(memory)

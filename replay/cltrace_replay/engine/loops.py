@@ -67,7 +67,7 @@ class Loops:
         return (calls.thread.item(last), calls.stack.item(last), tuple(shared), slots, objects), values
 
     def learn(self, first: int, last: int) -> None:
-        """From calls that have just been made the long way, and succeeded."""
+        """Remembers calls that have just succeeded the long way, so that their repeats can take the short one."""
         launch, live = self._calls[last], self._live
         key, values = self._key(first, last)
         kernel = live.kernel(launch.args["kernel"])
@@ -81,11 +81,11 @@ class Loops:
                 self._prepared[self._repeats[key].number] = kernel, scalars, (*given, 0, None, byref(self._event))
 
     def forget(self) -> None:
-        """Once a queue or a kernel is released."""
+        """Forgets all that was learned. Call it once a queue or a kernel is released."""
         self._repeats.clear()
 
     def repeat(self, first: int, last: int) -> bool:
-        """False if these calls must take the long way."""
+        """Makes these calls the short way. False if they must take the long one."""
         key, values = self._key(first, last)
         try:
             repeat = self._repeats[key]

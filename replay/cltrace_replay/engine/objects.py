@@ -74,7 +74,7 @@ class LiveObjects:
         return self.contexts[identity]
 
     def new_queue(self, context: int, properties: int) -> tuple[int, int]:
-        """Its handle, and the properties that it got."""
+        """Makes a queue. Returns its handle, and the properties that it got."""
         if properties & QueueFlag.ON_DEVICE:
             raise Unreplayable(Obstacle.DEVICE_QUEUE.value)
         if properties & _UNORDERED & ~self.target.device.queue_properties:
@@ -139,7 +139,7 @@ class LiveObjects:
         self.builder.release()
 
     def set_argument(self, kernel: LiveKernel, slot: int, raw: Any) -> None:
-        """For a value that is no obstacle to a replay."""
+        """Sets one argument, whose value must be no obstacle to a replay."""
         driver, handle, value = self.driver, kernel.handle, Value.decode(raw)
         if value.kind == "scalar":
             status = driver.SetKernelArg(handle, slot, len(value.data), value.data)

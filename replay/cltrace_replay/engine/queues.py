@@ -31,7 +31,7 @@ class Queues:
         threading.Thread(target=self._pump, daemon=True).start()
 
     def _pump(self) -> None:
-        """Commands that finish during a long wait are the sign that it is no hang."""
+        """Reports the commands that finish during a long wait, so that it is not taken for a hang."""
         while True:
             time.sleep(_PUMP_SECONDS)
             with self._running:
@@ -105,7 +105,7 @@ class Queues:
         return status
 
     def settle(self, commands: Sequence[Command]) -> None:
-        """Call it just after a wait for these commands."""
+        """Collects these commands' snapshots. Call it just after a wait for them."""
         self._capture.settle(commands, self._wait_for_snapshots)
 
     def _wait_for_snapshots(self, events: list[Event]) -> bool:

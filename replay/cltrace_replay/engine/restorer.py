@@ -48,7 +48,7 @@ class Restorer:
         self._capture.send((messages.HASHED, row, 0, snapshot.hashes.tobytes()))
 
     def first_contents(self, root: objects.Memory) -> Bytes | None:
-        """For an allocation that is being made, by its own call or because this one needs it."""
+        """The bytes to make an allocation with, whether by its own call or because this one needs it."""
         call, data = self.call, None
         if root.created == call.index:
             given = [each for each in call.snapshots(Role.GIVEN) if each.known]

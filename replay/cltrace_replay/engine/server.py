@@ -61,7 +61,7 @@ class Server:
 
 
 def _listen(requests: SimpleQueue[Any]) -> None:
-    """With its parent gone, this process must not run on, even inside a kernel that never ends."""
+    """Queues the parent's requests, and ends this process when the parent goes, even inside an endless kernel."""
     with suppress(EOFError):
         while True:
             requests.put(pickle.load(sys.stdin.buffer))

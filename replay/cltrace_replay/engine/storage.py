@@ -47,7 +47,7 @@ class Storage:
         parent: Memory | None,
         data: Bytes | None,
     ) -> Memory:
-        """A buffer or image starts as `data`. SVM does not, since filling it takes a command."""
+        """Makes a memory object. A buffer or image starts as `data`; SVM does not, since filling it takes a command."""
         if kind == "pipe":
             raise Unreplayable(Obstacle.PIPE.value)
         memory = Memory(identity, kind, described._asdict(), context, 0, parent)
@@ -102,7 +102,7 @@ class Storage:
         )
 
     def release(self, memory: Memory) -> None:
-        """For SVM and lent memory, only once no command uses it."""
+        """Releases a memory object. SVM and lent memory must no longer be in use by any command."""
         memory.forget(self._driver)
         if memory.kind == "svm":
             self._driver.SVMFree(memory.context, memory.address)
@@ -111,7 +111,7 @@ class Storage:
         self._lent.pop(memory, None)
 
     def write(self, queue: int, memory: Memory, offset: int, data: Bytes, waits: Sequence[Event] = ()) -> Event:
-        """Without blocking, and by a copy, which no flag forbids. An image is written whole."""
+        """Enqueues a write as a copy, which no flag forbids. An image is written whole."""
         driver = self._driver
         source = driver.make("CreateBuffer", memory.context, Mem.COPY_HOST_PTR, len(data), data.ctypes.data)
         try:
@@ -127,7 +127,7 @@ class Storage:
             driver.ReleaseMemObject(source)
 
     def read(self, queue: int, memory: Memory, most: int | None = None) -> Bytes:
-        """Blocks. Of a buffer, it reads no more than the first `most` bytes."""
+        """Reads it, and waits. Of a buffer, it reads no more than the first `most` bytes."""
         size = memory.size if most is None else min(most, memory.size)
         driver, data = self._driver, np.empty(size, np.uint8)
         if most == 0:

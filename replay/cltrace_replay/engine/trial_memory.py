@@ -74,7 +74,7 @@ class TrialMemory:
         return [live.storage.read(self._queue, live.memories[each], extra.returned) for each, extra in self._extras]
 
     def _pointer(self, slot: int, like: objects.Memory, identity: int, offset: int) -> Any:
-        """To a kernel, a buffer is as good as SVM. So a device without SVM, such as Oclgrind, can run it too."""
+        """The value for an SVM argument. Where the device has no SVM, a buffer or sub-buffer stands in."""
         made = self._live.memories[identity]
         if made.kind == "svm":
             return "svm", identity, offset

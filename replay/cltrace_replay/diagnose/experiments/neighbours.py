@@ -55,7 +55,7 @@ def _candidates(investigation: Investigation, call: Call, later: list[int]) -> l
 
 
 def _swaps(call: Call, other: Call) -> list[dict[int, Any]]:
-    """A driver may take all arguments late, or only scalars, or only those that can't be handles."""
+    """The sets of the other's arguments that a driver may take late: all, scalars, or those too narrow for handles."""
     pairs = enumerate(zip(call.args["kernel_args"], other.args["kernel_args"], strict=False))
     every = {slot: theirs for slot, (ours, theirs) in pairs if ours != theirs}
     scalars = {slot: raw for slot, raw in every.items() if type(raw) is bytes}
@@ -110,7 +110,7 @@ def _try(investigation: Investigation, call: Call, others: list[Call], stored: S
 
 
 def _repeats(investigation: Investigation, trial: Trial, device: Device, outputs: Outputs) -> bool:
-    """A kernel whose last bits vary may agree with anything by chance."""
+    """Whether the trial gives the same bits again. If not, it may agree with anything by chance."""
     call = investigation.trace.call(trial.call)
     again = investigation.run(trial, device)
     return again.ok and not output_difference(call, outputs, again.outputs, EXACT)

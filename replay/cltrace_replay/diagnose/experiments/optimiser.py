@@ -109,7 +109,7 @@ def _second_opinions(investigation: Investigation, call: Call, device: Device) -
 def _sides_with(
     investigation: Investigation, call: Call, simulation: Simulation, plain: Outputs, usual: Outputs
 ) -> bool:
-    """Judged by what Oclgrind wrote, since it may have run only two groups."""
+    """Whether what Oclgrind wrote agrees only with the unoptimised result. It may have run only two groups."""
     before, simulated = recorded(call.trace, call, "before"), simulation.outputs
     if not before or not simulated or before.keys() != simulated.keys():
         return False

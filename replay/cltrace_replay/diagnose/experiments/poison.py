@@ -51,7 +51,7 @@ class _Tracker:
         self._unread: dict[Origin, None] = {}
 
     def _blank(self) -> set[int]:
-        """Memory that native code can reach may be written unseen."""
+        """The allocations that start with no data, less those that native code could write unseen."""
         trace, table = self._trace, self._trace.snapshots
         roots = table.placed[0]
         exposed = {

@@ -47,7 +47,7 @@ def _unfused(investigation: Investigation, call: Call, expected: Outputs) -> tup
 
 
 def _own_rounding(investigation: Investigation, comparison: Comparison, call: Call, times: int) -> bool:
-    """False for a launch that only passes on its inputs' differences."""
+    """Reports a launch that rounds differently by itself. False for one that only passes on its inputs' differences."""
     expected, alone = recorded(investigation.trace, call), investigation.run(Trial(call.index), investigation.target)
     differing = expected and alone.ok and output_difference(call, expected, alone.outputs, EXACT)
     if not expected or not differing:
@@ -91,7 +91,7 @@ def _own_rounding(investigation: Investigation, comparison: Comparison, call: Ca
 
 
 def _magnified(investigation: Investigation, call: Call) -> None:
-    """Cancellation or a threshold can turn the last bit into a divergence."""
+    """Reports a divergence that contraction causes: cancellation or a threshold can magnify the last bit."""
     expected, alone = recorded(investigation.trace, call), investigation.run(Trial(call.index), investigation.target)
     wrong = expected and alone.ok and investigation.difference(call, expected, alone.outputs)
     if not expected or not wrong or investigation.recording_device is investigation.target:

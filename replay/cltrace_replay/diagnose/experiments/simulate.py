@@ -24,7 +24,7 @@ _BLURRED = Fault.MISALIGNED, Fault.PAST_ARRAY
 
 
 def simulate(investigation: Investigation) -> Iterator[Call]:
-    """Large launches first get only their first and last groups, where most bad accesses are."""
+    """Examines each launch. Large ones first get only their first and last groups, where most bad accesses are."""
     large = []
     for call in investigation.sweep:
         yield call
