@@ -22,8 +22,8 @@ _LOST_BITS = 6
 _FEWEST = 8  # rounding reaches many elements
 
 
-def has_large_input(difference: Difference, call: Call, inputs: Iterable[tuple[Memory, State]]) -> bool:
-    """Whether an input is so large that its own rounding is as much as these floats differ by."""
+def has_large_input(difference: Difference, call: Call, inputs: Iterable[tuple[Memory, State]], error: float) -> bool:
+    """Whether an input is so large that its own rounding, or that share of it, is as much as these floats differ by."""
     field, *others = fields_of(difference.dtype)
     if others or not field.is_float or field.dtype.itemsize < 4 or not difference.is_finite:
         return False
@@ -36,7 +36,7 @@ def has_large_input(difference: Difference, call: Call, inputs: Iterable[tuple[M
         data = state.read(start, start + WINDOW) if start < state.size else state.read(0, WINDOW)
         sizes = np.abs(np.frombuffer(data, field.dtype, len(data) // field.dtype.itemsize))
         typical = robust_rms(sizes[np.isfinite(sizes)].astype(np.float64))
-        if difference.largest <= _INPUT_ULPS * np.finfo(field.dtype).eps.item() * typical:
+        if difference.largest <= max(_INPUT_ULPS * np.finfo(field.dtype).eps.item(), error) * typical:
             return True
     return False
 

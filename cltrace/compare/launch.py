@@ -81,7 +81,8 @@ class Launch:
         return not self.inherited or difference.error > _JUMP * self.inherited.error
 
     def has_large_input(self, difference: Difference) -> bool:
-        return has_large_input(difference, self.calls[0], ((each.memory, each.ours) for each in self.inputs))
+        inputs = ((each.memory, each.ours) for each in self.inputs)
+        return has_large_input(difference, self.calls[0], inputs, 2 * self.changes.builtin_error)
 
     def noise_rule(self, inherits: bool) -> NoiseRule:
         error = self.inherited.error if inherits and self.inherited else 0.0

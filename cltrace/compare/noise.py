@@ -101,7 +101,8 @@ class _Shape:
         self.alike += int(np.count_nonzero(adjacent & (higher[1:] == higher[:-1])))
 
     def is_noise(self) -> bool:
-        only_small = self._uneven and self.off.total >= max(_FEWEST, (1 - _NEARLY_ALL) * self.judged)
+        many = self.off.total >= max(_FEWEST, (1 - _NEARLY_ALL) * self.judged)
+        only_small = many and self._uneven and not self.rule.same_code
         return not (self.too_far or only_small or self._small_field_lost() or self._systematic())
 
     def _small_field_lost(self) -> bool:

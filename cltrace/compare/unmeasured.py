@@ -46,8 +46,10 @@ def judge(launch: Launch, output: Output, pair: Pair, difference: Difference) ->
 
 
 def _may_have_tipped(launch: Launch, difference: Difference) -> bool:
-    """Whether integers are one apart, as a cast leaves floats that differ by rounding."""
-    if not difference.integers or difference.largest > 1 or not (launch.changes.driver or launch.inherited):
+    """Whether whole numbers are one apart, as a cast or `floor` leaves floats that differ by rounding."""
+    worst = difference.worst
+    whole = difference.integers or bool(worst and worst.a % 1 == worst.b % 1 == 0)
+    if not whole or difference.largest > 1 or not (launch.changes.driver or launch.changes.code or launch.inherited):
         return False
     return any(each.dtype is not None and float_fields(each.dtype) for each in launch.calls[0].arguments)
 

@@ -46,7 +46,7 @@ def test_a_replay_tells_bugs_from_rounding_and_keeps_its_evidence(recorded, open
 def test_diff_passes_no_bug_and_blames_no_rounding(recorded, opened):
     traces = (opened(recorded(PROGRAM, *flags, *NAMES, device=POCL)) for flags in ((), ("--edited",)))
     for name, verdict in verdicts_by_kernel(cltrace.diff(*traces, past_first=True)).items():
-        assert verdict != ("match" if EDITS[name].bug else "diverged") or name == "threshold", name
+        assert verdict != ("match" if EDITS[name].bug else "diverged"), name
 
 
 def test_diff_with_a_device_settles_them(recorded, opened):
@@ -79,6 +79,12 @@ def test_a_third_device_does_not_vouch_for_the_second(recorded, opened, plant):
     faulty = plant(other, [(last.snapshots(Role.AFTER)[1], nudge)])
     first = cltrace.diff(trace, faulty, device=POCL, within=within).first
     assert (first.call.index, first.offset, first.count) == (last.index, 400, 1)
+
+
+def test_loose_builtins_relaxed_maths_and_filters_raise_no_alarm_between_drivers(recorded, opened):
+    trace, other = (opened(recorded(PROGRAMS / "inexact.py", device=each)) for each in (POCL, OCLGRIND))
+    for result in cltrace.replay(other, POCL), cltrace.diff(trace, other):
+        assert (result.verdict, result.counts.not_compared, result.counts.rounding > 9) == ("match", 0, True)
 
 
 def test_drift_says_how_it_ends_and_whether_it_leans(recorded, script, opened):
