@@ -79,3 +79,19 @@ def test_kinds_and_lines_keep_their_released_forms():
     )
     program, line, text = KernelLine(6, 15, "x = 1;", "a.h")
     assert (program, line, text) == (6, 15, "x = 1;")
+
+
+def test_one_group_may_work_in_place_across_a_barrier(script, recorded):
+    program = script("""
+        source = '''kernel void reverse(global const int *in, global int *out) {
+            int i = get_global_id(0), held = in[15 - i];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[i] = held;
+        }'''
+        reverse = cl.Program(ctx, source).build().reverse
+        x = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.arange(16, dtype=np.int32))
+        reverse(queue, (16,), (16,), x, x)
+        reverse(queue, (16,), (8,), x, x).wait()
+    """)
+    with cltrace.open(recorded(program)) as trace:
+        assert [(each.kind, each.call) for each in cltrace.check(trace)] == [("aliased-arguments", trace.launches[1])]

@@ -28,6 +28,8 @@ def aliased_pairs(call: Call) -> Iterator[tuple[Argument, Argument]]:
 def aliases(trace: Trace) -> Iterator[Finding]:
     for call, _, times in launch_groups(trace):
         for source, target in aliased_pairs(call):
+            if _orders_its_work_items(call):
+                break
             loads, stores = usage(call, source).loads, usage(call, target).stores
             shift = source.memory.extent.origin - target.memory.extent.origin if source.memory and target.memory else 0
             others = loads if shift else loads - stores
@@ -36,6 +38,12 @@ def aliases(trace: Trace) -> Iterator[Finding]:
                 evidence = f"They start {abs(shift):,} bytes apart. " if shift else ""
                 evidence += f"The kernel reads {source.name}{min(others)} and writes {target.name}{min(stores)}."
                 yield describe(call, source, target, "warning", evidence, times)
+
+
+def _orders_its_work_items(call: Call) -> bool:
+    """Whether it is one work-group with a barrier, which can read all before it writes any, as a scan does."""
+    one_group = call.args["local_work_size"] == call.args["global_work_size"]
+    return one_group and call.kernel is not None and "barrier" in call.kernel.source.builtins
 
 
 def describe(

@@ -76,7 +76,8 @@ class Attribution:
             )
         told = f"In the replay on {name}: {divergence.message}.", *divergence.notes, *cleared
         hung = divergence.reason == "timeout"
-        fix = f"Replay on a third device to see which is the odd one out. For a reproducer: {reproducer(call, False)}."
+        steps = f"Follow a work-item with cltrace inspect FILE --call {call.index}. " if call.kernel else ""
+        fix = f"{steps}For a reproducer: {reproducer(call, False)}."
         return Finding(
             call,
             Kind.CRASH if hung or divergence.reason == "crash" else Kind.DIVERGENCE,
