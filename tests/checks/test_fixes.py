@@ -9,8 +9,10 @@ from cltrace.checks import Finding, KernelLine, Kind
 from cltrace.checks.diagnosis import Diagnosis, ReplayVerdict
 from cltrace.checks.kept import kept_diagnosis
 from cltrace.derive import redact, trim
+from cltrace_replay import diagnose
+from cltrace_replay.diagnose.investigation import OutOfTime
 from support.forging import Forgery
-from support.running import assert_one_line, cli, cli_json
+from support.running import OCLGRIND, POCL, assert_one_line, cli, cli_json
 
 SOURCE = """kernel void shift(global const int *in, global int *out, int count) {
     int i = get_global_id(0);
@@ -74,9 +76,6 @@ def test_check_and_info_show_a_kept_diagnosis_with_no_driver(fixed):
 
 
 def test_a_finding_that_was_not_looked_for_again_has_not_gone(faulty, monkeypatch):
-    from cltrace_replay import diagnose
-    from cltrace_replay.diagnose.investigation import OutOfTime
-
     def only_unedited(investigation):
         if investigation.trace.is_replay:
             yield investigation.sweep[0]
@@ -89,6 +88,24 @@ def test_a_finding_that_was_not_looked_for_again_has_not_gone(faulty, monkeypatc
         edits = cltrace.Edits(arguments={"shift": {2: (7).to_bytes(4, "little")}})
         report = cltrace.diagnose(trace, edits=edits, budget=600).to_json()
     assert (report["went"], [each["kind"] for each in report["not_checked"]]) == ([], ["out-of-bounds", "data-race"])
+
+
+def test_no_edit_is_credited_with_a_result_that_only_the_recording_has(script, recorded, tmp_path, monkeypatch):
+    """As when the driver has been mended since: both devices agree now, with the edit or without."""
+    program = script("""
+        x = cl.Buffer(ctx, mf.COPY_HOST_PTR, hostbuf=np.ones(4, np.int32))
+        cl.Program(ctx, "kernel void add(global int *x) { x[0] += 1; }").build().add(queue, (1,), None, x).wait()
+    """)
+    monkeypatch.setattr(diagnose, "EXPERIMENTS", {"no contraction": diagnose.rounding.rounding})
+    forgery = Forgery(recorded(program, device=POCL))
+    for facts in forgery.facts("program"):
+        facts["source"] = facts["source"].replace(b"+= 1", b"+= 2")
+    with cltrace.open(forgery.write(tmp_path / "unrepeatable")) as trace:
+        found = cltrace.diagnose(trace, OCLGRIND, edits=cltrace.Edits(extra_options="-DIDLE"), budget=600)
+    assert (found.went, [(each.kind, each.change.value) for each in found.findings]) == (
+        [],
+        [("divergence", "not checked")],
+    )
 
 
 def test_bad_edits_and_outputs_are_refused(faulty, tmp_path):

@@ -181,7 +181,7 @@ def test_a_kept_diagnosis_is_shown_with_its_statement(user, recorded, tmp_path):
     with cltrace.open(recorded("cases/missing_barrier.py")) as trace:
         line = KernelLine(trace.programs[0].id, 57, "if (me < step) scratch[me] += scratch[me + step];", "sum.mako")
         details = {"kernel_line": line, "work_item": (3, 0, 0), "values": {"step": "<b>16"}, "change": Change.STAYED}
-        stayed = Finding(trace.launches[0], Kind.DATA_RACE, "error", "A race.", "Add a barrier.", **details)
+        stayed = Finding(trace.launches[0], Kind.DIVERGENCE, "error", "It differs.", "Look.", **details)
         went = Finding(trace.launches[0], Kind.OUT_OF_BOUNDS, "error", "", "", change=Change.WENT)
         verdict = ReplayVerdict("match", "Match.")
         Diagnosis(trace, trace.devices[0], [stayed], None, [], [], False, ["x"], [went], verdict).save(
@@ -189,6 +189,6 @@ def test_a_kept_diagnosis_is_shown_with_its_statement(user, recorded, tmp_path):
         )
     space = user.open(tmp_path / "kept")
     page = space.findings.page.toPlainText()
-    assert "data-race" in user.headline and "1 finding went, 1 stayed, 0 came" in page
+    assert "Error, divergence" in user.headline and "1 finding went, 1 stayed, 0 came" in page
     assert "line 57 of sum.mako: if (me < step)" in page and "work-item 3: step = <b>16" in page
     assert "out-of-bounds error" in page and "kept in the trace" in page

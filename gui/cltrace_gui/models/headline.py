@@ -78,8 +78,9 @@ def _circumstances(comparison: Comparison) -> Html:
     return joined([*parts, styled("dim", "."), edits])
 
 
-def _cause(findings: Sequence[Finding]) -> Html | None:
-    grave = [each for each in findings if each.severity != "note" and each.kind != "divergence"]
+def _cause(findings: Sequence[Finding], below_verdict: bool) -> Html | None:
+    """The first finding that is no note. A verdict above it has told of the divergence already."""
+    grave = [each for each in findings if each.severity != "note" and not (below_verdict and each.kind == "divergence")]
     if any(each.kind == "divergence" for each in findings):  # a limit that the driver let pass is not its cause
         grave = [each for each in grave if not each.tolerated]
     if not grave:
@@ -117,7 +118,7 @@ def headline(
     trace: Trace, comparison: Comparison | None, selected: Divergence | None, findings: Sequence[Finding] | None
 ) -> Headline:
     """`findings` is None until the checks are done."""
-    cause = _cause(findings or ())
+    cause = _cause(findings or (), comparison is not None)
     if comparison:
         tone, verdict = _verdict(comparison, selected)
         return Headline(

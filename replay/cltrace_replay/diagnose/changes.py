@@ -68,7 +68,8 @@ def _fate(
         return Change.NOT_CHECKED
     if not schedules[0].repeated_by(schedules[1], finding):
         return Change.NOT_CHECKED
-    if finding.kind in _BETWEEN_DEVICES and first.recording_device in (None, first.target):
+    unrepeated = finding.kind is Kind.DIVERGENCE and not (finding.call and first.reproduced.get(finding.call))
+    if finding.kind in _BETWEEN_DEVICES and (unrepeated or first.recording_device in (None, first.target)):
         # Nothing can give the edited program's result where the recording was made, so only that result is known.
         worst = Outcome.IDENTICAL if finding.kind is Kind.ROUNDING else Outcome.DRIFT
         return Change.WENT if Outcome.NONE < edited_run.outcome(call.index) <= worst else Change.NOT_CHECKED

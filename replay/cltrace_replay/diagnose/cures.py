@@ -70,7 +70,7 @@ def _with(investigation: Investigation, call: Call, remedy: Remedy) -> Cure:
         return Cure.CURES
     if other is None or other is target or not cured.ok:
         return Cure.UNKNOWN  # the recorded result may be the one that the cause has spoilt
-    if not _agrees(investigation, call, investigation.run(Trial(call.index), other), expected):
+    if not investigation.reproduces(call):
         return Cure.UNKNOWN
     there = investigation.run(remedy.trial_on(other), other)
     if not there.ok:

@@ -21,7 +21,7 @@ from cltrace.model.device import Device
 from cltrace.model.trace import Trace
 from cltrace.store.tables import Column
 from cltrace_replay.diagnose.oclgrind import Simulation, Simulator
-from cltrace_replay.diagnose.outputs import OutputDifference, Outputs, output_difference
+from cltrace_replay.diagnose.outputs import OutputDifference, Outputs, output_difference, recorded
 from cltrace_replay.lab import Lab, Trial, TrialResult
 
 PER_KERNEL = 8  # launches of one kernel that a sweep tries
@@ -64,6 +64,7 @@ class Investigation:
     evidence: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by call index
     missed: dict[tuple[str, str], list[Call]] = field(default_factory=dict)  # by what, and why
     examined: dict[Call, Simulation | None] = field(default_factory=dict)
+    reproduced: dict[Call, bool] = field(default_factory=dict)  # see `reproduces`
     located: dict[Call, Location] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
     _labs: dict[int, Lab] = field(default_factory=dict)
@@ -123,6 +124,14 @@ class Investigation:
     def _divergences(self) -> dict[Call, Divergence]:
         found = self.comparison.divergences if self.comparison else ()
         return {each.call: each for each in found if each.reason == "data"}
+
+    def reproduces(self, call: Call) -> bool:
+        """Whether the recording device, which is here, gives the launch's recorded result again."""
+        if call not in self.reproduced:
+            assert self.recording_device
+            expected, again = recorded(self.trace, call), self.run(Trial(call.index), self.recording_device)
+            self.reproduced[call] = bool(expected and again.ok and not self.difference(call, expected, again.outputs))
+        return self.reproduced[call]
 
     def miss(self, what: str, why: str, call: Call) -> None:
         if call not in (calls := self.missed.setdefault((what, why), [])):

@@ -96,10 +96,8 @@ def _magnified(investigation: Investigation, call: Call) -> None:
     wrong = expected and alone.ok and investigation.difference(call, expected, alone.outputs)
     if not expected or not wrong or investigation.recording_device is investigation.target:
         return
-    if investigation.recording_device and investigation.difference(
-        call, expected, investigation.run(Trial(call.index), investigation.recording_device).outputs
-    ):
-        return  # the recording device does not repeat its own result
+    if investigation.recording_device and not investigation.reproduces(call):
+        return
     unfused = _unfused(investigation, call, expected)
     if not unfused:
         return
