@@ -3,10 +3,12 @@
     python benchmarks/calibrate.py fft.cltrace fbp.cltrace --device intel --device rusticl
 
 Each trace is replayed on each device. Where that matches, faults are planted one at a time in what the replay's
-launches wrote, among the real rounding differences. The exit status is 1 if one is missed.
+launches wrote, among the real rounding differences, and `diff` judges them with no device. The exit status is 1 if one
+passes.
 """
 
 import argparse
+import itertools
 import sys
 import tempfile
 from collections import Counter
@@ -15,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import cltrace
-from cltrace.compare import Outcome, compare
+from cltrace.compare import Outcome, Rounding, compare, judge
 from cltrace.compare.elements import fields_of
 from cltrace.model.elements import element_type
 from cltrace.opencl.roles import Role
@@ -23,9 +25,21 @@ from cltrace.text import columns
 from cltrace_replay.job import replay
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.planting import fault_in, off_by_one, one_nan, one_percent, planted, shifted_row
+from support import planting
+from support.planting import fault_in, planted
 
-FAULTS = {one_percent: "f", one_nan: "f", off_by_one: "iu", shifted_row: "fiu"}
+FEWEST_STEPS = 64
+FOUND = {Outcome.WRONG: "diverged", Outcome.UNSETTLED: "inconclusive"}
+FAULTS = {
+    planting.one_percent: "f",
+    planting.one_nan: "f",
+    planting.off_by_one: "iu",
+    planting.shifted_row: "fiu",
+    planting.small_field: "f",
+    planting.slow_bias: "f",
+    planting.shifted_index: "f",
+    planting.garbage: "fiu",
+}
 
 
 def chances(comparison, fault, rng):
@@ -49,25 +63,20 @@ def chances(comparison, fault, rng):
             typical = np.sqrt(np.mean(sizes[: len(sizes) - len(sizes) // 100] ** 2))
             change = fault_in(fault, dtype, int(rng.choice(written)), typical)
             changed = after.copy()
-            change(changed.view(np.uint8))
-            moved = (changed != after) & np.isfinite(after)
-            # A shifted row of equal values is no fault.
-            if not (
-                np.abs(changed[moved].astype(np.float64) - after[moved]) < 0.009 * typical * (dtype.kind == "f")
-            ).all():
+            with np.errstate(all="ignore"):
+                change(changed.view(np.uint8))
+            # A shifted row of nearly equal values is no fault.
+            if judge(after, changed, dtype, Rounding(builtin_steps=FEWEST_STEPS), where=before != after).count:
                 yield snapshot, change
 
 
 def plant_and_find(comparison, folder, each, rng):
-    tried, missed = Counter(), []
+    """For each fault: its kind, its call, and what `diff` says of that call."""
     for fault in FAULTS:
         for _, (snapshot, change) in zip(range(each), chances(comparison, fault, rng), strict=False):
             with planted(comparison.b, folder / "planted.cltrace", {snapshot.row: change}, lean=True) as faulty:
-                found = compare(comparison.a, faulty, within=range(snapshot.call + 1)).first
-                tried[fault] += 1
-                if not found or found.call.index != snapshot.call:
-                    missed.append(f"{fault.__name__} at call {snapshot.call}, argument {snapshot.slot}")
-    return tried.total(), missed
+                outcome = compare(comparison.a, faulty, within=range(snapshot.call + 1)).outcome(snapshot.call)
+                yield fault.__name__, snapshot.call, FOUND.get(outcome, "missed")
 
 
 def main():
@@ -76,29 +85,23 @@ def main():
     parser.add_argument("--device", action="append", required=True)
     parser.add_argument("--faults", type=int, default=5, help="of each kind, in each replay")
     options = parser.parse_args()
-    rng, remarks, failed = np.random.default_rng(0), [], False
-    rows = [("trace", "device", "verdict", "compared", "rounding", "drift", "largest rounding", "faults found")]
-    for path in options.traces:
-        for device in options.device:
-            with tempfile.TemporaryDirectory() as folder, cltrace.open(path) as trace:
-                comparison = replay(trace, device, output=Path(folder) / "replay.cltrace")
-                with comparison.b:
-                    tried, missed = 0, []
-                    if comparison.verdict == "match":
-                        tried, missed = plant_and_find(comparison, Path(folder), options.faults, rng)
-                    else:
-                        remarks.append(f"{path.stem} on {device}: {comparison.sentence}")
-                remarks += [f"{path.stem} on {device}: missed {each}" for each in missed]
-                failed |= bool(missed)
-                print(f"{path.stem} on {device}: {comparison.verdict}", file=sys.stderr)
-                counts = comparison.counts
-                largest = comparison.errors[comparison.outcomes == Outcome.ROUNDING].max(initial=0)
-                numbers = counts.compared, counts.rounding, counts.drift, f"{largest:.1e}"
-                rows.append(
-                    (path.stem, device, comparison.verdict, *map(str, numbers), f"{tried - len(missed)} of {tried}")
-                )
+    rng, remarks, tally = np.random.default_rng(0), [], Counter()
+    for path, device in itertools.product(options.traces, options.device):
+        with tempfile.TemporaryDirectory() as folder, cltrace.open(path) as trace:
+            comparison = replay(trace, device, output=Path(folder) / "replay.cltrace")
+            print(f"{path.stem} on {device}: {comparison.sentence}", file=sys.stderr)
+            with comparison.b:
+                sound = comparison.verdict == "match"
+                for kind, call, found in plant_and_find(comparison, Path(folder), options.faults * sound, rng):
+                    tally[device, kind, found] += 1
+                    if found == "missed":
+                        remarks.append(f"{path.stem} on {device}: missed {kind} at call {call}")
+    answers = *FOUND.values(), "missed"
+    rows = [("device", "fault", *answers)]
+    for device, fault in itertools.product(options.device, FAULTS):
+        rows.append((device, fault.__name__, *(str(tally[device, fault.__name__, each]) for each in answers)))
     print("\n".join([*columns(rows), *remarks]))
-    return int(failed)
+    return int(bool(remarks))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 
 from cltrace.analysis.states import WINDOW, unequal
 from cltrace.compare.difference import Difference
-from cltrace.compare.elements import fields_of, unsigned
+from cltrace.compare.elements import fields_of, is_normalised, unsigned
 from cltrace.compare.pairs import Pair
 from cltrace.compare.scale import robust_rms
 from cltrace.model.call import Call
@@ -28,6 +28,8 @@ def has_large_input(difference: Difference, call: Call, inputs: Iterable[tuple[M
     if others or not field.is_float or field.dtype.itemsize < 4 or not difference.is_finite:
         return False
     for memory, state in inputs:
+        if is_normalised(memory) and difference.largest <= error:
+            return True
         dtype = element_type(call.trace, memory, call)[0]
         leftovers = any(piece.snapshot and piece.snapshot.role == Role.INITIAL for piece in state.pieces)
         if leftovers or [each.dtype for each in fields_of(dtype)] != [field.dtype]:

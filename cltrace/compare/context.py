@@ -12,6 +12,7 @@ import numpy as np
 
 from cltrace.analysis.states import state_of
 from cltrace.compare.difference import Difference
+from cltrace.compare.elements import is_normalised
 from cltrace.compare.pairs import Pair
 from cltrace.compare.pattern import describe_pattern
 from cltrace.compare.reruns import Rerunner
@@ -22,9 +23,6 @@ from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
 from cltrace.model.snapshots import Snapshot
 from cltrace.model.state import State
-from cltrace.opencl.constants import CHANNEL_TYPES
-
-_NORMALISED = {number for number, name in CHANNEL_TYPES.items() if "NORM_INT" in name and "101010" not in name}
 
 
 @dataclass(eq=False)
@@ -76,8 +74,7 @@ class Output:
     @property
     def steps(self) -> int:
         """Devices may round a float to either neighbour in a normalised image channel."""
-        memory = self.memory
-        return int(bool(memory and memory.kind == "image" and memory.facts["image_format"][1] in _NORMALISED))
+        return int(bool(self.memory and is_normalised(self.memory)))
 
 
 class Result(NamedTuple):

@@ -11,9 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cltrace.analysis.states import WINDOW, Span
+from cltrace.model.objects import Memory
+from cltrace.opencl.constants import CHANNEL_TYPES
 from cltrace.opencl.geometry import Bytes
 
 _MOST_FIELDS = 1024
+_NORMALISED = {number for number, name in CHANNEL_TYPES.items() if "NORM_INT" in name and "101010" not in name}
 
 
 class Field(NamedTuple):
@@ -67,6 +70,11 @@ def _moved(leaf: Field, by: int) -> Field:
 
 def float_fields(dtype: np.dtype[Any]) -> list[Field]:
     return [each for each in fields_of(dtype) if each.is_float]
+
+
+def is_normalised(memory: Memory) -> bool:
+    """Whether it is an image whose integers stand for floats of at most 1."""
+    return memory.kind == "image" and memory.description.image_format[1] in _NORMALISED
 
 
 def spans_of(size: int, unit: int) -> list[Span]:

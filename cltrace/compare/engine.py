@@ -114,7 +114,7 @@ class _Engine:
         self._result = Comparison(
             a, b, tolerance, past_first, within, self._partners, np.zeros(size, np.int8), np.zeros(size)
         )
-        shared_host = self._alignment.related and any("replay" in each.header for each in (a, b))
+        shared_host = self._alignment.related and any(each.is_replay for each in (a, b))
         settle = (
             "The launch could not be run alone; give a tolerance to judge it by"
             if rerunner

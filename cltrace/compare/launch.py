@@ -82,7 +82,7 @@ class Launch:
 
     def has_large_input(self, difference: Difference) -> bool:
         inputs = ((each.memory, each.ours) for each in self.inputs)
-        return has_large_input(difference, self.calls[0], inputs, 2 * self.changes.builtin_error)
+        return has_large_input(difference, self.calls[0], inputs, 4 * self.changes.builtin_error)
 
     def noise_rule(self, inherits: bool) -> NoiseRule:
         error = self.inherited.error if inherits and self.inherited else 0.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from cltrace.compare.changes import sources_of
 from cltrace.compare.difference import judge
+from cltrace.compare.elements import is_normalised
 from cltrace.compare.precision import FILTER_ERROR, Precision, full_form, is_relaxed, precision_of
 from cltrace.compare.results import replays
 from cltrace.compare.tolerance import Rounding, Tolerance
@@ -123,6 +124,9 @@ class LaunchChanges:
         for name, precision in ours | theirs if self.driver else ours ^ theirs:
             for form in {name, full_form(name)} if precision else ():
                 found[form] = max(filter(None, (precision, found.get(form))))
+        if self.filters:
+            images = (each.memory for each in self.calls[0].arguments if each.memory)
+            found["read_imagef"] = Precision(0, FILTER_ERROR if any(map(is_normalised, images)) else 0)
         return found
 
     @cached_property
@@ -143,7 +147,7 @@ class LaunchChanges:
     def rounding(self) -> Rounding:
         """With what the specification allows. Each side may err, in opposite ways."""
         flags = [flags_of(each) for each in self._kernels]
-        flushes = {not each.properties.get("single_fp_config", _DENORM) & _DENORM for each in self._devices}
+        flushes = {not each.single_fp_config & _DENORM for each in self._devices}
         asked = [bool(each & _FLUSHING) or is_relaxed(each) for each in flags]
         underflow = len(flushes) > 1 or (any(asked) if self.driver else asked[0] != asked[1])
         return Rounding(2 * max((each.steps for each in self.precisions.values()), default=0), underflow)

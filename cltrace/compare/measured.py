@@ -33,25 +33,23 @@ def judge(launch: Launch, output: Output, pair: Pair, difference: Difference) ->
         return _wrong(launch, output, rerun, left, _FROM_RECORDED)
     if launch.inherited and launch.inherited.outcome.spoils:
         return excused(output, left.difference)
-    if (launch.changes.third_driver or launch.jumps(difference)) and (fault := _from_own_inputs(launch, output, pair)):
+    again = launch.experiments.result(Role.RERUN, output.snapshots[0], own=True)
+    if again is None and (launch.changes.third_driver or launch.jumps(difference)):
+        return None
+    if again and (fault := _from_own_inputs(launch, output, again)):
         return fault
     drifts = not isinstance(left.limit, Rounding) or pair.judge(COARSE).count
     return excused(output, difference, Outcome.DRIFT if drifts else Outcome.ROUNDING)
 
 
-def _from_own_inputs(launch: Launch, output: Output, pair: Pair) -> Result | None:
-    """The rerun stands for the second trace's launch only if it gives that one's result from that one's inputs."""
-    again = launch.experiments.result(Role.RERUN, output.snapshots[0], own=True)
-    if again is None:
-        return None
-    own = launch.pair(output, again, pair.b, (output.before[1], output.before[1]))
-    left = beyond_rounding(launch, output, own, own=True)
+def _from_own_inputs(launch: Launch, output: Output, again: State) -> Result | None:
+    """A rerun stands for the second trace's launch only if it gives that one's result from that one's inputs."""
+    own = launch.pair(output, again, output.after[1], (output.before[1], output.before[1]))
+    left = beyond_rounding(launch, output, own, own=bool(launch.changes.third_driver))
     if not left.difference.count:
         return None
-    if launch.changes.third_driver:
-        note = f"Its inputs already differed, so the first values are of a run alone from {_name(launch, 1)}'s."
-        return _wrong(launch, output, own, left, note)
-    return _wrong(launch, output, pair, Remainder(pair.judge(left.limit), left.limit), _needs_its_neighbours(launch))
+    note = f"Its inputs already differed, so the first values are of a run alone from those of {_name(launch, 1)}."
+    return _wrong(launch, output, own, left, f"{_needs_its_neighbours(launch)} {note}")
 
 
 def _wrong(launch: Launch, output: Output, pair: Pair, left: Remainder, note: str) -> Result:

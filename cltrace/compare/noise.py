@@ -81,7 +81,7 @@ class _Shape:
         self._unquestioned = max(own, few, min(_GROWTH * rule.inherited, rtol)) + 2 * rule.builtin_error
         self._uneven = scale.large_agree and not rule.inherited
         self._share = max(rtol, self._unquestioned) if rule.same_code and not self._uneven else self._unquestioned
-        floor = max(_TAIL * scale.noise, (own + _GROWTH * rule.inherited) * scale.typical)
+        floor = max(_TAIL * scale.noise, ((few if rule.same_code else own) + _GROWTH * rule.inherited) * scale.typical)
         if not rule.same_code:
             floor = min(floor, 2 * self._unquestioned * scale.typical)
         self._floor = min(max(floor, scale.peak_noise), coarse) + 4 * rule.builtin_error * scale.typical
@@ -101,8 +101,7 @@ class _Shape:
         self.alike += int(np.count_nonzero(adjacent & (higher[1:] == higher[:-1])))
 
     def is_noise(self) -> bool:
-        many = self.off.total >= max(_FEWEST, (1 - _NEARLY_ALL) * self.judged)
-        only_small = many and self._uneven and not self.rule.same_code
+        only_small = self._uneven and self.off.total and not self.rule.same_code
         return not (self.too_far or only_small or self._small_field_lost() or self._systematic())
 
     def _small_field_lost(self) -> bool:

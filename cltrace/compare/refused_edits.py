@@ -8,6 +8,7 @@ from cltrace.compare.results import Divergence, replays
 from cltrace.model.call import Call
 from cltrace.model.objects import Build
 from cltrace.opencl.constants import status_name
+from cltrace.opencl.status import Status
 
 _LONGEST = 300
 
@@ -26,7 +27,7 @@ def refusal_of_edit(divergence: Divergence) -> str | None:
     if call.category == "build":
         errors = (line.strip() for line in divergence.log.splitlines() if "error" in line.lower())
         return f"the edited program does not build: {next(errors, status)[:_LONGEST]}. Mend the edit"
-    if call.category == "launch" and status != "CL_INVALID_KERNEL_ARGS":
+    if call.category == "launch" and other.status != Status.INVALID_KERNEL_ARGS:
         return None
     return (
         f"the edited program does not fit {call_words(call)} ({status}). "

@@ -319,4 +319,4 @@ class Comparison:
 
 def replays(b: Trace, a: Trace) -> bool:
     """Whether b is a replay of a."""
-    return "replay" in b.header and b.header["replay"].get("of") == a.header.get("id")
+    return b.is_replay and b.header["replay"].get("of") == a.header.get("id")

@@ -13,22 +13,30 @@ from cltrace.compare.results import Divergence
 from cltrace.model.call import Call
 from cltrace.model.describe import format_name
 from cltrace.model.device import Device
+from cltrace.model.facts import KernelLimits
 from cltrace.model.objects import Build
 from cltrace.model.state import Mask
 from cltrace.model.trace import Trace
 from cltrace.opencl.constants import status_name
+from cltrace.opencl.status import Status
 from cltrace.store.tables import Column
 from cltrace.text import byte_size
 
 _CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
 _TOO_MUCH_LOCAL = re.compile(r"too much shared data|local memory (limit|size).{0,40}exceed", re.IGNORECASE)
+_BAD_SIZES = (
+    Status.INVALID_WORK_DIMENSION,
+    Status.INVALID_WORK_GROUP_SIZE,
+    Status.INVALID_WORK_ITEM_SIZE,
+    Status.INVALID_GLOBAL_WORK_SIZE,
+)
 _FIT = "If the program sizes its work from the device's limits, cltrace record --limits-of makes it fit this device."
 
 
 def deaths(trace: Trace) -> dict[int, str]:
     """By index, the calls at which it crashed or hung: `timeout`, or how the process ended."""
     died = {index: note["died"] for index, note in trace.notes.items() if "died" in note}
-    if "replay" not in trace.header and trace.header.get("ended", {}).get("signal") in _CRASHES:
+    if not trace.is_replay and trace.header.get("ended", {}).get("signal") in _CRASHES:
         ended = trace.ended
         # A crash outside every call may be the program's own.
         if any(call.status is None for call in ended.in_flight):
@@ -81,7 +89,7 @@ def status_divergence(calls: tuple[Call, Call], names: tuple[str, str]) -> Diver
         builds = (call.trace.objects[each] for each in call.made)
         divergence.log = next((each.log for each in builds if isinstance(each, Build)), divergence.log)
         too_large = (limits and call.category == "launch") or _TOO_MUCH_LOCAL.search(divergence.log)
-        if too_large and "replay" in call.trace.header and not _code(other):
+        if too_large and call.trace.is_replay and not _code(other):
             divergence.notes.append(_FIT)
     return divergence
 
@@ -92,9 +100,9 @@ def _sizes(sizes: tuple[int, ...]) -> str:
 
 def _limits(call: Call, other: Call, device: Device) -> Iterator[str]:
     """What the call asked for, beside the refusing device's own numbers."""
-    has, args, error = device.properties, call.args, status_name(_code(call))
+    args, status = call.args, _code(call)
     if call.category == "launch":
-        yield from _launch_limits(call, device, error)
+        yield from _launch_limits(call, device, status)
     elif call.category == "build":
         source = (call.trace.objects.program(args["program"]).source or "") if "program" in args else ""
         theirs = next(iter(other.trace.devices), device).extensions
@@ -103,44 +111,37 @@ def _limits(call: Call, other: Call, device: Device) -> Iterator[str]:
             lacking.append("cl_khr_fp64")
         if lacking:
             yield f"the device lacks {', '.join(dict.fromkeys(lacking))}, which the source uses"
-    elif call.name == "clCreateSubBuffer" and "mem_base_addr_align" in has:
-        step = has["mem_base_addr_align"] // 8
+    elif call.name == "clCreateSubBuffer" and device.mem_base_addr_align:
+        step = device.mem_base_addr_align // 8
         yield f"sub-buffers must start at multiples of {step:,} bytes; this one starts at {args['origin']:,}"
     elif call.name == "clCreateImage":
-        if args["image_format"] not in device.facts.get("image_formats", [args["image_format"]]):
+        if "image_formats" in device.facts and args["image_format"] not in device.image_formats:
             yield f"the device lacks the image format {format_name(args['image_format'])}"
-        elif "SIZE" in error:
-            largest = (has.get("image2d_max_width", 0), has.get("image2d_max_height", 0))
+        elif status == Status.INVALID_IMAGE_SIZE:
+            largest = device.image2d_max_width, device.image2d_max_height
             asked = args["image_width"], args["image_height"]
             yield f"2D images may be {_sizes(largest)}; this one is {_sizes(asked)}"
-    elif "SVM" in call.name and not has.get("svm_capabilities"):
+    elif "SVM" in call.name and not device.svm_capabilities:
         yield "the device has no shared virtual memory"
-    elif call.function.makes in ("buffer", "svm") and args.get("size", 0) > has.get("max_mem_alloc_size", math.inf):
-        yield f"the device allows buffers of {has['max_mem_alloc_size']:,} bytes; this one has {args['size']:,}"
+    elif call.function.makes in ("buffer", "svm") and 0 < device.max_mem_alloc_size < args.get("size", 0):
+        yield f"the device allows buffers of {device.max_mem_alloc_size:,} bytes; this one has {args['size']:,}"
 
 
-def _launch_limits(call: Call, device: Device, error: str) -> Iterator[str]:
-    has, group, grid = device.properties, call.args["local_work_size"], call.args["global_work_size"] or ()
-    limits = call.kernel.limits(device.id) if call.kernel else {}
-    if group and ("WORK_" in error or "RESOURCES" in error):
-        allowed = [
-            f"{who} allows {most:,}"
-            for who, most in (
-                ("this kernel", limits.get("work_group_size")),
-                ("the device", has.get("max_work_group_size")),
-            )
-            if most
-        ]
+def _launch_limits(call: Call, device: Device, status: int) -> Iterator[str]:
+    group, grid = call.args["local_work_size"], call.args["global_work_size"] or ()
+    limits = call.kernel.limits_on(device) if call.kernel else KernelLimits()
+    if group and status in (*_BAD_SIZES, Status.OUT_OF_RESOURCES):
+        mosts = ("this kernel", limits.work_group_size), ("the device", device.max_work_group_size)
+        allowed = [f"{who} allows {most:,}" for who, most in mosts if most]
         size = f"{_sizes(group)} = {math.prod(group):,}" if len(group) > 1 else _sizes(group)
         asked = f"the launch asks for groups of {size} work-items"
         yield f"{asked}; {' and '.join(allowed)}" if allowed else asked
-        if any(side > most for side, most in zip(group, has.get("max_work_item_sizes", ()), strict=False)):
-            yield f"a group's sides may be at most {_sizes(has['max_work_item_sizes'])}"
+        if any(side > most for side, most in zip(group, device.max_work_item_sizes, strict=False)):
+            yield f"a group's sides may be at most {_sizes(device.max_work_item_sizes)}"
         if any(side and whole % side for whole, side in zip(grid, group, strict=False)):
             yield f"the global size {_sizes(grid)} is no multiple of the group's"
-    required = limits.get("compile_work_group_size", ())
-    if any(required) and "WORK_" in error:
-        yield f"the kernel requires groups of {_sizes(required)}"
-    local = limits.get("local_mem_size", 0) + sum(each.raw[1] for each in call.arguments if each.kind == "local")
-    if local > has.get("local_mem_size", local):
-        yield f"the launch needs {byte_size(local)} of local memory; the device has {byte_size(has['local_mem_size'])}"
+    if any(limits.compile_work_group_size) and status in _BAD_SIZES:
+        yield f"the kernel requires groups of {_sizes(limits.compile_work_group_size)}"
+    local = (limits.local_mem_size or 0) + sum(call.local_sizes.values())
+    if 0 < device.local_mem_size < local:
+        yield f"the launch needs {byte_size(local)} of local memory; the device has {byte_size(device.local_mem_size)}"

@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from cltrace.analysis.states import unequal
-from cltrace.compare.elements import Field, fields_of
+from cltrace.compare.elements import Field, fields_of, is_normalised
 from cltrace.compare.scale import ScaleEstimate
 from cltrace.compare.tolerance import Tolerance
 from cltrace.errors import CltraceError
@@ -21,7 +21,6 @@ from cltrace.model.call import Call
 from cltrace.model.elements import element_type
 from cltrace.model.objects import Memory
 from cltrace.model.state import Mask, State
-from cltrace.opencl.constants import CHANNEL_TYPES
 from cltrace.opencl.geometry import Bytes
 from cltrace.text import byte_size
 
@@ -106,8 +105,7 @@ def check_size(state: State) -> None:
 
 def _integer_limits(memory: Memory) -> dict[str, str]:
     """The limits for integers: none, except that a normalised image channel may be one step off."""
-    channel = CHANNEL_TYPES.get(memory.description.image_format[1], "") if memory.kind == "image" else ""
-    return {"atol": "1"} if "NORM_INT" in channel and "101010" not in channel else {}
+    return {"atol": "1"} if is_normalised(memory) else {}
 
 
 def _changed_values(field: Field, size: int, expected: State, before: State | None) -> Iterator[Any]:

@@ -31,6 +31,9 @@ class Device:
     mem_base_addr_align = DeviceProperty(0)  # in bits
     queue_properties = DeviceProperty(0)
     svm_capabilities = DeviceProperty(0)
+    image2d_max_width = DeviceProperty(0)
+    image2d_max_height = DeviceProperty(0)
+    single_fp_config = DeviceProperty(0)
     double_fp_config = DeviceProperty(0)
     il_version = DeviceProperty("")
 

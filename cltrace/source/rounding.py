@@ -37,7 +37,7 @@ class _Format(NamedTuple):
 _FORMATS = {"float": _Format("uint", 23, 0xFF, "f"), "double": _Format("ulong", 52, 0x7FF, "")}
 _OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 _WITHIN_ONE = "sin", "cos", "sincos", "sinpi", "cospi", "tanh", "erf"
-_TEXEL = 1 / 256  # the finest weight of a GPU's linear filter
+_WEIGHT_ERROR = 1 / 512  # half the finest weight of a GPU's linear filter
 
 
 class _Rounder(Rewriter):
@@ -196,18 +196,22 @@ class _Rounder(Rewriter):
         return self.helper(type.name, label, parameters, f"return {value};")
 
     def _filtered(self, call: Node, arguments: list[str]) -> str:
-        samplers = samplers_of(self.kernel, call, self._samplers)
+        """A filter's weights are coarse, so its error is a share of how much the texels around it differ."""
+        samplers, bound = samplers_of(self.kernel, call, self._samplers), self._bounds(call.name, "float")
         linear = next((each for each in samplers if each and each.linear), None)
         image, coordinates = call.children[0].type, call.children[-1].type
-        if linear is None or not coordinates.is_float or call.children[0].bare.kind is not Syntax.REFERENCE:
+        named = all(each.bare.kind is Syntax.REFERENCE for each in call.children[:-1])
+        if linear is None or bound is None or not coordinates.is_float or not named:
             return self.call(call, arguments)
-        at = self.temporary(coordinates.name)
-        steps = [f"{at} = {arguments[-1]}"]
+        at, value, share = self.temporary(coordinates.name), self.temporary(call.type.name), self._share("float")
+        read = self.call(call, [*arguments[:-1], at])
+        steps = [f"{at} = {arguments[-1]}", f"{value} = {read}"]
         for axis, side in enumerate(("width", "height", "depth")[: int(image.name[len("image")])]):
-            value = lane(at, coordinates, axis)
-            texel = f"{_TEXEL}f / get_image_{side}({arguments[0]})" if linear.normalised else f"{_TEXEL}f"
-            steps.append(f"{value} += {self._share('float')}(cltrace, {value}) * {texel}")
-        return sequence(*steps, self.call(call, [*arguments[:-1], at]))
+            place = lane(at, coordinates, axis)
+            texel = f"1.0f / get_image_{side}({arguments[0]})" if linear.normalised else "1.0f"
+            steps.append(f"{place} += {share}(cltrace, {place} + {axis}) * {texel}")
+        absolute = f"{share}(cltrace, {lane(at, coordinates, 0)}) * {bound.absolute:e}f"
+        return sequence(*steps, f"{value} + ({read} - {value}) * {_WEIGHT_ERROR}f + {absolute}")
 
 
 def _literals(bound: Bound, name: str) -> str:
@@ -218,7 +222,7 @@ def randomly_rounded(kernel: KernelLike, bounds: Bounds, samplers: Mapping[int, 
     """A source whose kernel takes one more buffer, with a `uint` seed in it. Raises Unrewritable.
 
     Each inexact sum, product and quotient of floats or doubles moves by up to a step, and each built-in's result by up
-    to its bound, if it has one. Coordinates for linear filtering move by up to 1/256 of a texel; `samplers` has the
-    kernel's sampler arguments, by slot.
+    to its bound, if it has one. If `read_imagef` has one, linear filtering errs as with weights of 8 bits;
+    `samplers` has the kernel's sampler arguments, by slot.
     """
     return _Rounder(facts_of(kernel), bounds, samplers or {}).source()

@@ -58,6 +58,26 @@ def shifted_row(values, place, typical):
     row[:] = np.roll(row, 1)
 
 
+def small_field(values, place, typical):
+    """The tenth of the values that is nearest to zero is lost."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    values[np.abs(values) <= np.quantile(sizes, 0.1)] = 0
+
+
+def slow_bias(values, place, typical):
+    values *= 1 + 400 * np.finfo(values.dtype).eps
+
+
+def shifted_index(values, place, typical):
+    """Each value has a little of its neighbour's."""
+    values[:-1] += np.diff(values) / 100
+
+
+def garbage(values, place, typical):
+    some = values[place : place + 4].view(np.uint8)
+    some[:] = np.random.default_rng(place).integers(0, 256, len(some))
+
+
 def fault_in(fault, dtype, place, typical=1.0):
     """One of the faults above, for `planted`."""
 
