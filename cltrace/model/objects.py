@@ -14,7 +14,7 @@ from cltrace.model.facts import Fact, KernelLimits, MemoryDescription, SamplerDe
 from cltrace.model.signatures import Signatures
 from cltrace.model.source_types import SourceTypes
 from cltrace.opencl.arrays import decode_dtype
-from cltrace.opencl.constants import QueueFlag
+from cltrace.opencl.constants import Mem, QueueFlag
 from cltrace.opencl.geometry import Extent, extent_of
 from cltrace.source.facts import KernelFacts
 from cltrace.source.tree import Unit
@@ -107,6 +107,14 @@ class Memory(Object):
     @cached_property
     def description(self) -> MemoryDescription:
         return MemoryDescription.of(self.facts)
+
+    @property
+    def kernels_may_read(self) -> bool:
+        return not self.flags & Mem.WRITE_ONLY and (self.parent is None or self.parent.kernels_may_read)
+
+    @property
+    def kernels_may_write(self) -> bool:
+        return not self.flags & Mem.READ_ONLY and (self.parent is None or self.parent.kernels_may_write)
 
     @property
     def backs_an_array(self) -> bool:

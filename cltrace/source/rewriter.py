@@ -101,6 +101,7 @@ class Rewriter:
         """A statement between others. Not for the DECLARATION that starts a `for`, which has no room for them."""
         if not before and not after:
             return text
+        text = f"\n{text}" if text.startswith("#") else text  # a loop's `#pragma unroll`
         return f"{before} {text} {after}" if node.kind is Syntax.DECLARATION else f"{{ {before} {text} {after} }}"
 
     def new_name(self) -> str:
@@ -137,7 +138,7 @@ class Rewriter:
     def pinned(self, target: Node) -> Pinned | None:
         """None for an element of a type that has no name outside its function."""
         path = path_of(target)
-        element = next((each for each in path[::-1] if _is_element(each)), None)
+        element = next((each for each in path[::-1] if is_element(each)), None)
         if element is None:
             return None if _has_effects(target) else Pinned([], self.original(target))
         arrow = pointer_of(element) if element.kind in (Syntax.MEMBER, Syntax.SWIZZLE) else None
@@ -171,7 +172,9 @@ class Rewriter:
     def source(self) -> str:
         """It has this kernel and what it reaches, and no other function."""
         try:
-            edits = [edit for function in self.unit.functions.values() for edit in self._edits(function)]
+            # The kernel comes last, since its start sets up what probes in other functions have asked for.
+            functions = sorted(self.unit.functions.values(), key=lambda each: each is self.kernel.function)
+            edits = [edit for function in functions for edit in self._edits(function)]
         except RecursionError:
             raise Unrewritable("its expressions are nested too deeply") from None
         parts, done = [], 0
@@ -193,21 +196,21 @@ class Rewriter:
     def _edits(self, function: Function) -> list[tuple[int, int, str]]:
         text = self.unit.text
         if function.name not in self.kernel.reached:
-            if any(each.name == function.name for each in self.kernel.calls):
-                return []  # it is defined in a program that this one is linked to
-            return [(head.start, head.end, _pragmas(text[head.start : head.end])) for head in function.heads]
-        edits = [(head.start, head.closing, self._head(function, head)) for head in function.heads]
+            defined = (head for head in function.heads if text[head.end - 1] == "}")
+            return [(head.start, head.end, _pragmas(text[head.start : head.end])) for head in defined]
+        edits = [(head.opening + 1, head.closing, self._parameters(function, head)) for head in function.heads]
+        if self.word and function.is_kernel and function is not self.kernel.function:  # it takes a private pointer now
+            words = (each for head in function.heads for each in TOKEN.finditer(text, head.start, head.opening))
+            edits += [(*each.span(), "") for each in words if each[0] in ("kernel", "__kernel")]
         return [*edits, (function.body.start, function.body.end, self._body(function))]
 
-    def _head(self, function: Function, head: Head) -> str:
-        start, given = self.unit.text[head.start : head.opening], self.unit.text[head.opening + 1 : head.closing]
-        parameters = [given] if function.parameters else []
-        if function is self.kernel.function:
-            parameters += [f"__global {self.word} *cltrace_buffer"] if self.word else []
-        elif self.word:  # a kernel that another calls is a plain function, since it takes a private pointer now
-            start = TOKEN.sub(lambda found: "" if found[0] in ("kernel", "__kernel") else found[0], start)
+    def _parameters(self, function: Function, head: Head) -> str:
+        parameters = [self.unit.text[head.opening + 1 : head.closing]] if function.parameters else []
+        if self.word and function is self.kernel.function:
+            parameters.append(f"__global {self.word} *cltrace_buffer")
+        elif self.word:
             parameters.insert(0, STATE)
-        return f"{start}({', '.join(parameters) or 'void'}"
+        return ", ".join(parameters) or "void"
 
     def _body(self, function: Function) -> str:
         self.function, self._temporaries = function, []
@@ -227,7 +230,7 @@ def _is_lane(node: Node) -> bool:
     return node.kind is Syntax.SUBSCRIPT and node.children[0].type.form is Form.VECTOR
 
 
-def _is_element(node: Node) -> bool:
+def is_element(node: Node) -> bool:
     """Of an array, or behind a pointer."""
     return bool(pointer_of(node)) and not _is_lane(node)
 
