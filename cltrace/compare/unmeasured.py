@@ -13,9 +13,11 @@ from cltrace.compare.headline import call_words
 from cltrace.compare.launch import Launch
 from cltrace.compare.noise import is_noise
 from cltrace.compare.pairs import Pair
+from cltrace.compare.pattern import number
 from cltrace.compare.results import Outcome
 from cltrace.compare.tolerance import COARSE, Rounding
 from cltrace.opencl.roles import Role
+from cltrace.text import counted
 
 
 def judge(launch: Launch, output: Output, pair: Pair, difference: Difference) -> Result:
@@ -27,8 +29,10 @@ def judge(launch: Launch, output: Output, pair: Pair, difference: Difference) ->
         if inherited.outcome == Outcome.NONDETERMINISTIC:
             return _unsettled(launch, output, difference)
         return Result(Outcome.NOT_COMPARED, difference.error, remark)
+    in_doubt = inherited and inherited.outcome == Outcome.UNSETTLED
+    if in_doubt and not launch.jumps(difference):
+        return _unsettled(launch, output, difference)
     if isinstance(limit, Rounding) and difference.is_finite:
-        in_doubt = inherited and inherited.outcome == Outcome.UNSETTLED
         if not launch.changes.edited and not in_doubt and is_noise(pair, launch.noise_rule(True)):
             return excused(output, difference)
         coarse = pair.judge(COARSE)
@@ -55,10 +59,11 @@ def _may_have_tipped(launch: Launch, difference: Difference) -> bool:
 
 
 def _unsettled(launch: Launch, output: Output, difference: Difference) -> Result:
-    size = f" by up to {difference.error:.1e} of its size" if not difference.integers and difference.is_finite else ""
+    size = f" by up to {number(difference.largest)}" if difference.largest else ""
     doubt = (
-        f"argument {output.arg} differs{size} at {call_words(launch.calls[0])}, "
-        f"and only an experiment can tell whether that is a fault. {launch.context.settle}"
+        f"at {call_words(launch.calls[0])}, argument {output.arg} differs{size} in "
+        f"{counted(difference.count, 'element')}, and only an experiment can tell whether that is a fault. "
+        f"{launch.context.settle}"
     )
     return Result(Outcome.UNSETTLED, difference.error, "it was not run alone", doubt=doubt, gap=difference.gap)
 

@@ -96,7 +96,7 @@ def test_gradual_growth_is_inconclusive_without_reruns(trace, plant):
     faults += [(output(now[0], 0), scaled(1 + then[2])) for then, now in itertools.pairwise(steps)]
     result = compare(trace, plant(trace, faults), within=range(steps[-1][1].index + 1))
     assert (result.verdict, result.exit_status, result.counts.unsettled) == ("inconclusive", 2, 6)
-    assert f"at call {trace.launches[0].index}, kernel blur, and only an experiment" in result.sentence
+    assert f"at call {trace.launches[0].index}, kernel blur, argument smooth differs by up to" in result.sentence
 
 
 def test_a_snapshot_with_no_data_is_not_compared(trace, plant):
