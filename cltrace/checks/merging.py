@@ -27,7 +27,19 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
             same.append(finding)
         else:
             known.append([finding])
-    return [*others, *(_as_one(group) for known in faults.values() for group in known)]
+    return [*_across_devices(others), *(_as_one(group) for known in faults.values() for group in known)]
+
+
+def _across_devices(findings: list[Finding]) -> list[Finding]:
+    """Folds what the same experiment saw of one launch on two devices."""
+    kept: dict[Hashable, Finding] = {}
+    for place, finding in enumerate(findings):
+        folds = finding.kind in (Kind.OPTIMISATION_DEPENDENT, Kind.NONDETERMINISTIC)
+        key = (finding.kind, finding.call) if folds else place
+        first = kept.setdefault(key, finding)
+        if first.device and finding.device not in (None, first.device):
+            kept[key] = replace(first, message=f"{first.message} It shows on {finding.device} too.", device=None)
+    return list(kept.values())
 
 
 def _most_detailed_first(finding: Finding) -> tuple[object, ...]:

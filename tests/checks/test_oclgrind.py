@@ -100,6 +100,8 @@ def test_reports_of_one_fault_merge_into_the_most_detailed(recorded):
             where = line and KernelLine(1, line, "")
             return Finding(trace.launches[0], kind, severity, "", "", arg, kernel_line=where, **details)
 
+        (both,) = merged(found(Kind.OPTIMISATION_DEPENDENT, "error", "a", device=each) for each in ("CPU", "GPU"))
+        assert (both.device, both.message.strip()) == (None, "It shows on GPU too.")
         findings = merged(
             [
                 found(Kind.OUT_OF_BOUNDS, "error", "a"),

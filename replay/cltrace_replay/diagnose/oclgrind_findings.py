@@ -8,11 +8,10 @@ from typing import NamedTuple
 from cltrace.analysis.usage import usage
 from cltrace.checks.evidence import exact_size
 from cltrace.checks.finding import Finding, Kind, Severity, work_item_text
+from cltrace.checks.kernel_faults import BOUND_IT
 from cltrace.model.call import Argument, Call
 from cltrace_replay.diagnose.oclgrind_log import Fault, Report
 from cltrace_replay.diagnose.oclgrind_places import Places
-
-BOUND_IT = "Test the index against the array's length, or make the array as large as the launch needs."
 
 
 class _Seen(NamedTuple):

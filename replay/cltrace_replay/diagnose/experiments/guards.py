@@ -6,10 +6,10 @@ import numpy as np
 
 from cltrace.checks.evidence import exact_size
 from cltrace.checks.finding import Finding, Kind
+from cltrace.checks.kernel_faults import BOUND_IT as BOUND_IT
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.oclgrind_findings import BOUND_IT as BOUND_IT
 from cltrace_replay.diagnose.outputs import EXACT, Outputs, memory_at, output_difference
 from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.edits import Edits
