@@ -14,24 +14,32 @@ from cltrace.compare.results import Outcome
 from cltrace.compare.tolerance import Rounding
 from cltrace.model.call import Call
 
-_ALWAYS_RERUN = 32  # wrong launches of one kernel in a row; after those, one fault is not proved again and again
+_ALWAYS_JUDGED = 32  # wrong launches of one kernel in a row; after those, one fault is not proved again and again
 
 
 def judge_launch(context: Context, calls: tuple[Call, Call], outputs: list[Output]) -> list[Result]:
+    name = calls[0].kernel.name if calls[0].kernel else ""
+    streak = context.wrong_in_a_row[name]
+    if streak >= _ALWAYS_JUDGED and streak.bit_count() > 1:
+        context.wrong_in_a_row[name] += 1
+        return _passed_over(context, calls[0], outputs)
     launch = Launch(context, calls)
     pairs = [launch.pair(each, *each.after, each.before) for each in outputs]
     differences = [pair.judge(launch.limit(each)) for each, pair in zip(outputs, pairs, strict=True)]
-    streak = context.wrong_in_a_row[launch.kernel.name]
-    if streak < _ALWAYS_RERUN or streak.bit_count() == 1:
-        beyond = [each.snapshots[0].slot for each, found in zip(outputs, differences, strict=True) if found.count]
-        launch.allow_experiments(beyond)
+    beyond = [each.snapshots[0].slot for each, found in zip(outputs, differences, strict=True) if found.count]
+    launch.allow_experiments(beyond)
     with closing(launch.experiments):
         results = [_judge(launch, *each) for each in zip(outputs, pairs, differences, strict=True)]
-    outcomes = {each.outcome for each in results}
-    goes_on = Outcome.WRONG in outcomes or (streak >= _ALWAYS_RERUN and Outcome.NOT_COMPARED in outcomes)
-    context.wrong_in_a_row[launch.kernel.name] = streak + 1 if goes_on else 0
+    context.wrong_in_a_row[name] = streak + 1 if any(each.divergence for each in results) else 0
     _mark(launch, outputs, results)
     return results
+
+
+def _passed_over(context: Context, call: Call, outputs: list[Output]) -> list[Result]:
+    for output in outputs:
+        context.mark(output.memory, Origin(Outcome.NOT_COMPARED, call.index, 1.0))
+    remark = f"this kernel had already diverged {_ALWAYS_JUDGED} times in a row"
+    return [Result(Outcome.NOT_COMPARED, remark=remark)] * len(outputs)
 
 
 def _judge(launch: Launch, output: Output, pair: Pair, difference: Difference) -> Result:
