@@ -41,6 +41,8 @@ class TypeReader:
         canonical = given.get_canonical()
         kind = canonical._kind_id
         made.name = _unqualified(canonical.spelling)
+        if kind == TypeKind.UNEXPOSED.value:
+            return  # such as that of `__builtin_expect` itself, whose size libclang dies on
         made.size, made.alignment = max(given.get_size(), 0), max(given.get_align(), 1)
         made.space = _SPACES.get(canonical.get_address_space(), Space.PRIVATE)
         made.const, made.volatile = canonical.is_const_qualified(), canonical.is_volatile_qualified()

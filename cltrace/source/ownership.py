@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 
 from cltrace.source.accesses import Accesses, path_of, space_of
@@ -47,20 +48,43 @@ class Ownership:
 
     def is_own(self, origin: Variable, dimensions: int = 1) -> bool:
         """Whether all accesses have one index, which differs for each work-item of a launch in so many dimensions."""
+        covered = _OWN.get(space_of(origin), {}).get(frozenset(self._index(origin)), 0)
+        return covered >= max(dimensions, self._dimensions)
+
+    def is_own_in(self, origin: Variable, sizes: Sequence[int], values: Mapping[str, int]) -> bool:
+        """The same for one launch, whose global size and integer arguments may show that rows don't overlap."""
+        axes = [axis for axis, size in enumerate(sizes) if size > 1]
+        if self.is_own(origin, max(axes, default=0) + 1):
+            return True
+        known = {f"={name}": value for name, value in values.items()}
+        known.update((f"get_global_size{axis}", size) for axis, size in enumerate(sizes))
+        strides = dict.fromkeys((f"get_global_id{axis}" for axis in range(3)), 0)
+        for term, times in self._index(origin).items():
+            ids = [each for each in term if each in strides]
+            factors = [int(each[1:]) if each[1:].isdigit() else known.get(each) for each in term if each not in ids]
+            if len(ids) != 1 or None in factors or space_of(origin) is not Space.GLOBAL:
+                return False
+            strides[ids[0]] += times * math.prod(each or 0 for each in factors)
+        reach = 0
+        for stride, size in sorted((abs(strides[f"get_global_id{axis}"]), sizes[axis]) for axis in axes[:3]):
+            if stride <= reach:
+                return False
+            reach += stride * (size - 1)
+        return True
+
+    def _index(self, origin: Variable) -> dict[Term, int]:
+        """The terms that vary in the one index that all accesses have, and how often each occurs. Else empty."""
         indices = set()
         for access in self._accesses.of[origin]:
             element = next((each for each in path_of(access.node) if each.kind is Syntax.SUBSCRIPT), None)
             if access.call or element is None or element.children[0].bare.variable is not origin:
-                return False
+                return {}
             terms = self._terms(element.children[1], _MOST_STEPS)
             if terms is None or (access.pointer and not self._is_fixed(origin)):
-                return False
+                return {}
             indices.add(frozenset(Counter(terms).items()))
-        if len(indices) != 1:
-            return not indices
-        varying = {term: times for term, times in indices.pop() if any(each.startswith(_IDS) for each in term)}
-        covered = _OWN.get(space_of(origin), {}).get(frozenset(varying), 0)
-        return covered >= max(dimensions, self._dimensions)
+        index = indices.pop() if len(indices) == 1 else frozenset()
+        return {term: times for term, times in index if any(each.startswith(_IDS) for each in term)}
 
     def _is_fixed(self, variable: Variable) -> bool:
         return variable not in self._accesses.assigned and variable not in self._accesses.addressed

@@ -50,6 +50,7 @@ class Rewriter:
         self.kernel, self.unit = kernel, kernel.unit
         self.function = kernel.function  # the one that is being rewritten
         self.fields: dict[str, str] = {}  # of the state, as declarations by name; all start as zero
+        self.attributes = ""  # to put before the kernel
         self._helpers: dict[str, str] = {}
         self._temporaries: list[str] = []
         self._names = 0
@@ -202,6 +203,8 @@ class Rewriter:
         if self.word and function.is_kernel and function is not self.kernel.function:  # it takes a private pointer now
             words = (each for head in function.heads for each in TOKEN.finditer(text, head.start, head.opening))
             edits += [(*each.span(), "") for each in words if each[0] in ("kernel", "__kernel")]
+        if function is self.kernel.function:
+            edits += [(head.start, head.start, self.attributes) for head in function.heads]
         return [*edits, (function.body.start, function.body.end, self._body(function))]
 
     def _parameters(self, function: Function, head: Head) -> str:

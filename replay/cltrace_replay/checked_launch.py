@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -17,10 +18,12 @@ from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.model.values import Value
 from cltrace.opencl.build_options import join_options, split_options
+from cltrace.opencl.constants import BUILD_PROGRAM_FAILURE
 from cltrace.source import KernelFacts, Unrewritable
 from cltrace.source.checks.base import Check, Checker, Setting
 from cltrace.source.checks.floats import FloatChecker
 from cltrace.source.checks.launch import Buffer, Extent, Fault, KernelChecker, Launch
+from cltrace.source.tree import Form, Variable
 from cltrace_replay.lab import ExtraBuffer, Trial, TrialResult
 
 Run = Callable[[Trial], TrialResult]
@@ -29,6 +32,7 @@ FINITE_PROMISES = "-cl-fast-relaxed-math", "-cl-finite-math-only"
 _SHADOW_BYTES = 512 << 20
 _SLOTS = {"cpu": 1024, "simulator": 64}
 _GPU_SLOTS = 8192
+_ROOMY_GROUP = 256  # work-items that fit whatever registers each takes
 _MOST_RERUNS = 12  # of one launch, to see which of its undefined values matter
 _MEMORY = Check.INDEX, Check.BOUNDS, Check.ALIGNMENT, Check.ACCESS_FLAGS
 _VALUES = Check.UNSET, Check.OVERFLOW, Check.OPERAND_24, Check.DIVISION, Check.CONVERSION
@@ -36,7 +40,11 @@ _RACES = Check.RACE, Check.RACE_WITH_READ
 
 
 class Unchecked(Exception):
-    """Its one argument says why the launch could not run with checks."""
+    """Says why the launch could not run with checks. If it is `lasting`, nor will the kernel's other launches."""
+
+    def __init__(self, reason: str, lasting: bool = True) -> None:
+        super().__init__(reason)
+        self.lasting = lasting
 
 
 class _Rewritten(NamedTuple):
@@ -51,7 +59,8 @@ class Watched(NamedTuple):
 
     def required(self) -> Watched:
         if not self.result.ok:
-            raise Unchecked(f"with checks in it, it does not run ({self.result.problem})")
+            lasting = self.result.timed_out or self.result.status == BUILD_PROGRAM_FAILURE
+            raise Unchecked(f"with checks in it, it does not run ({self.result.problem})", lasting)
         return self
 
 
@@ -93,12 +102,33 @@ class CheckedLaunch:
             min(_SHADOW_BYTES, self._device.max_mem_alloc_size // 2),
         )
 
+    @cached_property
+    def _unshared(self) -> frozenset[Variable]:
+        kernel, given = self.kernel, self._trial.edits.launch_args(self.call)["kernel_args"]
+        values = {
+            parameter.name: int.from_bytes(raw, "little", signed=True)
+            for parameter, raw in zip(kernel.parameters, given, strict=False)
+            if parameter.type.form in (Form.SIGNED, Form.UNSIGNED) and type(raw) is bytes
+        }
+        stored = {origin for each in kernel.accesses.all if each.writes and each.is_shared for origin in each.origins}
+        return frozenset(
+            each for each in stored if each and kernel.ownership.is_own_in(each, self._launch.global_size, values)
+        )
+
+    @property
+    def _attributes(self) -> str:
+        """Checks take registers. Told the size of a large group, a GPU's compiler makes the kernel fit it."""
+        size = self._launch.local_size or ()
+        if math.prod(size) <= _ROOMY_GROUP or self.kernel.mentions("reqd_work_group_size"):
+            return ""
+        return f"__attribute__((reqd_work_group_size{(*size, 1, 1)[:3]})) "
+
     def _rewritten(self, kind: type[Checker], quick: bool) -> _Rewritten:
-        dimensions = max((axis + 1 for axis, size in enumerate(self._launch.global_size) if size > 1), default=1)
-        key = kind, quick, self.kernel.unit, self.kernel.name, dimensions
+        key = kind, quick, self.kernel.unit, self.kernel.name, self._unshared, self._attributes
         if key not in self._rewrites:
             try:
-                checker = kind(self.kernel, dimensions, quick)
+                checker = kind(self.kernel, self._unshared, quick)
+                checker.attributes = self._attributes
                 self._rewrites[key] = _Rewritten(checker, checker.source())
             except Unrewritable as error:
                 raise Unchecked(str(error)) from None

@@ -90,3 +90,24 @@ def test_an_unset_variable_comes_with_its_declaration(checked):
 def test_undefined_values_that_change_nothing_count_only_on_request(checked):
     kinds = {each.kind for each in checked("sound.cl", "harmless_values")[0].findings(even_harmless=True)}
     assert kinds == {"division-by-zero", "uninitialised-private", "conversion-out-of-range"}
+
+
+def test_diagnose_names_the_operation_that_made_nan(recorded):
+    with cltrace.open(recorded("kernels/launch_all.py", "non_finite.cl", device=OCLGRIND)) as trace:
+        found = {each.call.kernel.name: each for each in cltrace.diagnose(trace, OCLGRIND, budget=600).findings}
+    root, softmax = found["root"], found["softmax"]
+    assert (root.kind, root.kernel_line.line, softmax.kind, softmax.kernel_line.line) == (
+        "first-nan",
+        4,
+        "first-nan",
+        9,
+    )
+    assert float(root.values["both"]) == root.work_item[0] / 4 - 2 < 0
+    assert "`inf / (inf)`" in softmax.message and [each.line for each in softmax.other_lines] == [8]
+
+
+def test_diagnose_finds_what_a_promise_of_finite_maths_rules_out(recorded):
+    path = recorded("kernels/launch_all.py", "non_finite.cl", "-cl-finite-math-only", device=OCLGRIND)
+    with cltrace.open(path) as trace:
+        found = cltrace.diagnose(trace, OCLGRIND, budget=600).findings
+    assert sorted(each.kernel_line.line for each in found if each.kind == "fast-math") == [4, 8]

@@ -6,6 +6,7 @@ the shadow memory of the checks for races.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -16,10 +17,11 @@ from cltrace.source.tree import Node, Syntax, Type, Variable
 
 RECORD = 5  # words: the order of the report, the work-item, and three values
 LOCAL_ID_BITS = 13  # of a work-item's number, below those of its group
-REPORTS, FAILED, GROUP_SIZE = 0, 1, 2  # the words that the kernel writes: a count, a flag, and three sizes
-_FIRST_SETTING = 5
+REPORTS, FAILED, GROUP_SIZE = 0, 1, 2  # the words that the kernel writes: a count, a flag, and three ushorts
+_FIRST_SETTING = 3
 _SETTINGS_EACH = 6
 _ALIGNMENT = 16  # words
+_GROUP_SIZE = "get_local_size(0) | get_local_size(1) << 16 | (ulong)get_local_size(2) << 32"
 _GROUP_ID = "(get_group_id(0) + get_num_groups(0) * (get_group_id(1) + get_num_groups(1) * get_group_id(2)))"
 
 
@@ -74,9 +76,9 @@ class Setting(Enum):
 class Checker(Rewriter):
     word = "ulong"
 
-    def __init__(self, kernel: KernelFacts, dimensions: int = 1, quick: bool = False) -> None:
+    def __init__(self, kernel: KernelFacts, unshared: Collection[Variable] = (), quick: bool = False) -> None:
         super().__init__(kernel)
-        self.dimensions = dimensions  # of the launch
+        self.unshared = unshared  # arrays in which each work-item of the launch keeps to its own element
         self.quick = quick  # most checks only say that one of them has failed, which needs no branch
         self.sites: list[Site] = []
         self.settings: dict[tuple[Setting, Variable | None], int] = {}
@@ -118,11 +120,13 @@ class Checker(Rewriter):
             f"volatile __global ulong *record = buffer + {self.record_of('site')}; "
             "if (*(volatile __global uint *)record || atomic_xchg((volatile __global uint *)record, 1u)) return; "
             f"((volatile __global uint *)record)[1] = atomic_inc((volatile __global uint *)(buffer + {REPORTS})); "
-            "record[1] = item; record[2] = a; record[3] = b; record[4] = c;"
+            f"record[1] = item; record[2] = a; record[3] = b; record[4] = c; buffer[{GROUP_SIZE}] = group;"
         )
-        parameters = "__global ulong *buffer, uint site, ulong item, ulong a, ulong b, ulong c"
+        parameters = "__global ulong *buffer, uint site, ulong group, ulong item, ulong a, ulong b, ulong c"
         name = self.helper("__attribute__((noinline)) void", "report", parameters, body, inline=False)
-        return f"{name}(cltrace->buffer, {site}, cltrace->item, {', '.join([*values, '0', '0', '0'][:3])});"
+        return (
+            f"{name}(cltrace->buffer, {site}, {_GROUP_SIZE}, cltrace->item, {', '.join([*values, '0', '0', '0'][:3])});"
+        )
 
     def record_of(self, site: str) -> str:
         return f"{self.records} + {RECORD} * ({site})"
@@ -136,9 +140,8 @@ class Checker(Rewriter):
     def entering(self) -> str:
         if self.function is not self.kernel.function:
             return ""
-        sizes = " ".join(f"cltrace_buffer[{GROUP_SIZE + axis}] = get_local_size({axis});" for axis in range(3))
         item = f"cltrace->item = (ulong){_GROUP_ID} << {LOCAL_ID_BITS} | {LOCAL_ID};"
-        return " ".join([item, f"if (!cltrace->item) {{ {sizes} }}", *self._starts.values()])
+        return " ".join([item, *self._starts.values()])
 
     def group_slot(self) -> str:
         return f"(cltrace->item >> {LOCAL_ID_BITS} & {self.setting(Setting.SLOT_MASK)})"

@@ -116,7 +116,7 @@ class Buffer:
     def faults(self, data: NDArray[np.uint8]) -> list[Fault]:
         """In the order of their reports."""
         words, sites = data[: self.reported].view(np.uint64), self.checker.sites
-        self._group_size = [max(each, 1) for each in words[GROUP_SIZE : GROUP_SIZE + 3].tolist()]
+        self._group_size = [max(int(words[GROUP_SIZE]) >> 16 * axis & 0xFFFF, 1) for axis in range(3)]
         records = words[self.checker.records :].reshape(-1, RECORD)
         numbers = np.flatnonzero(records[:, 0])
         found = sorted(zip(records[numbers].tolist(), numbers.tolist(), strict=True))

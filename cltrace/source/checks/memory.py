@@ -82,6 +82,11 @@ def _is_packed(root: Node, inner: Type) -> bool:
     return bool(pointer and pointer.type.element and pointer.type.element.alignment < inner.alignment)
 
 
+def _starts(limit: str, size: int) -> str:
+    """At how many offsets so many bytes fit."""
+    return f"({limit} >= {size} ? {limit} - {size - 1} : 0)"
+
+
 class MemoryChecker(Checker):
     """An access that fails is sent somewhere harmless, so that the launch goes on."""
 
@@ -226,11 +231,11 @@ class MemoryChecker(Checker):
             uses = [(access.reads, Setting.READABLE), (access.writes, Setting.WRITABLE)]
             limits = [self.size(origin, setting) for used, setting in uses if used] if is_flagged else [whole]
             limit = limits[0] if len(limits) == 1 else f"min({limits[0]}, {limits[1]})"
-            parts.append(f"{start} if (at < {limit} && at + {span.size} <= {limit}) {{ {inside} return p; }}")
+            parts.append(f"{start} if (at < {_starts(limit, span.size)}) {{ {inside} return p; }}")
             failures.append(start)
-            if is_flagged:
+            if is_flagged and not self.quick:
                 forbidden = report(Check.ACCESS_FLAGS, "at", "which")
-                failures.append(f"if (at < {whole} && at + {span.size} <= {whole}) {{ {forbidden} return p; }}")
+                failures.append(f"if (at < {_starts(whole, span.size)}) {{ {forbidden} return p; }}")
             failures.append(
                 f"if (min(at, -at) <= distance) {{ distance = min(at, -at); found = at; nearest = which; "
                 f"size = {whole}; base = {self.base(origin)}; }}"

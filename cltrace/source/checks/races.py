@@ -49,7 +49,7 @@ class RaceChecker(MemoryChecker):
             is_safe = not any(each.writes for each in accesses) or all(each.atomic for each in accesses)
             if is_safe or any(each.atomic in EXCHANGES for each in accesses) or origin.static:
                 continue
-            if not kernel.ownership.is_own(origin, self.dimensions):
+            if origin not in self.unshared:
                 found[origin] = math.gcd(*(n for each in spans for n in (each.size, each.offset, each.type.alignment)))
         return found
 

@@ -27,6 +27,7 @@ from cltrace_replay.diagnose import verdicts
 from cltrace_replay.diagnose.changes import with_changes
 from cltrace_replay.diagnose.experiments import (
     first_difference,
+    in_kernel,
     neighbours,
     optimiser,
     poison,
@@ -54,6 +55,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "separated aliases": separate.separate,
     "poison in never-written bytes": poison.poison,
     "poison in local memory": unset_local.unset_local,
+    "checks in the kernel": in_kernel.in_kernel,
     "Oclgrind or guard zones": simulate.simulate,
     "repeats": repeat.repeat,
     "the first statement that differs": first_difference.first_difference,

@@ -37,7 +37,9 @@ def in_kernel(investigation: Investigation) -> Iterator[Call]:
                 _check(investigation, launch, device)
                 break
             except Unchecked as error:
-                reasons.append(refused.setdefault(key, str(error)))
+                reasons.append(str(error))
+                if error.lasting:
+                    refused[key] = str(error)
         else:
             investigation.miss(TITLE, reasons[0], call)
 
