@@ -15,10 +15,10 @@ from cltrace.source.tree import Space
 from cltrace_replay.diagnose.experiments.optimiser import UNOPTIMISED
 from cltrace_replay.diagnose.experiments.rounding import UNFUSED
 from cltrace_replay.diagnose.investigation import Investigation, OutOfTime
-from cltrace_replay.diagnose.outputs import Outputs, recorded
 from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial, TrialResult
+from cltrace_replay.outputs import Outputs, recorded
 
 
 class Cure(Enum):

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.oclgrind_log import AGAINST_FLAGS, Fault, parse
 from cltrace_replay.diagnose.oclgrind_log import Report as Report
-from cltrace_replay.diagnose.outputs import Outputs
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Lab, Trial, TrialResult
+from cltrace_replay.outputs import Outputs
 
 if TYPE_CHECKING:
     from cltrace_replay.diagnose.investigation import Investigation

@@ -19,7 +19,7 @@ from cltrace.model.trace import Trace
 from cltrace_replay.diagnose.divergences import Attribution
 from cltrace_replay.diagnose.experiments.repeat import ORDER_FIX
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import output_difference, recorded
+from cltrace_replay.outputs import output_difference, recorded
 
 _FIRST_FEW = 64
 

@@ -18,7 +18,7 @@ from cltrace.compare import Tolerance
 from cltrace.model.call import Call
 from cltrace.source.builtins import BARRIERS
 from cltrace.source.facts import KernelFacts
-from cltrace_replay.diagnose.outputs import EXACT, OutputDifference, output_difference
+from cltrace_replay.outputs import EXACT, OutputDifference, output_difference
 from cltrace_replay.stepping.log import Box, Log, Step, steps_of, value_text
 from cltrace_replay.stepping.sides import Launch, WorkItem, three
 from cltrace_replay.stepping.watching import Watch, watch

@@ -23,7 +23,7 @@ from cltrace.source.facts import KernelFacts
 from cltrace.source.rewriter import Unrewritable
 from cltrace.text import counted, listed, printable
 from cltrace_replay.devices import list_devices
-from cltrace_replay.diagnose.outputs import dtype_of
+from cltrace_replay.outputs import dtype_of
 from cltrace_replay.stepping.difference import group_of, result_difference, search, suspect_item
 from cltrace_replay.stepping.folding import Fold, folded
 from cltrace_replay.stepping.log import Box, Step, steps_of, value_text

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from cltrace.source.steps import HEADER, RECORD, Entry, StepLogger
 from cltrace.source.tree import Form, Node, Place
-from cltrace_replay.diagnose.outputs import Outputs
 from cltrace_replay.lab import ExtraBuffer
+from cltrace_replay.outputs import Outputs
 from cltrace_replay.stepping.sides import Launch, WorkItem
 
 Value = bool | int | float | str | list[int | float]  # a pointer is text, and a vector a list

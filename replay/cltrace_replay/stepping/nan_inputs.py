@@ -9,7 +9,7 @@ import numpy as np
 from cltrace.compare.elements import fields_of
 from cltrace.model.call import Argument
 from cltrace.opencl.geometry import Bytes
-from cltrace_replay.diagnose.outputs import EXACT, OutputDifference, Outputs, dtype_of, output_difference
+from cltrace_replay.outputs import EXACT, OutputDifference, Outputs, dtype_of, output_difference
 from cltrace_replay.stepping.sides import Launch
 
 _STAND_INS = 1.0, 1e4, -1e4

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cltrace.source.tree import Place
-from cltrace_replay.diagnose.outputs import output_difference
+from cltrace_replay.outputs import output_difference
 from cltrace_replay.stepping.log import Box, Log, Probe
 from cltrace_replay.stepping.sides import Launch
 

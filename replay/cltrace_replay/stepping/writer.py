@@ -8,8 +8,8 @@ import numpy as np
 
 from cltrace.source import writers
 from cltrace.source.tree import Place
-from cltrace_replay.diagnose.outputs import dtype_of, memory_at
 from cltrace_replay.lab import ExtraBuffer
+from cltrace_replay.outputs import dtype_of, memory_at
 from cltrace_replay.stepping.sides import Launch, WorkItem, three
 
 

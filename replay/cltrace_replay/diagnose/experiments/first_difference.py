@@ -15,8 +15,8 @@ from cltrace.source.tree import Place
 from cltrace.text import counted, listed
 from cltrace_replay.devices import list_devices
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import EXACT, OutputDifference, Outputs, output_difference, recorded
 from cltrace_replay.lab import Trial, TrialResult
+from cltrace_replay.outputs import EXACT, OutputDifference, Outputs, output_difference, recorded
 from cltrace_replay.stepping import nan_inputs
 from cltrace_replay.stepping.difference import group_of, result_difference, search, suspect_item
 from cltrace_replay.stepping.sides import UNOPTIMISED, Launch, LaunchError, Side, WorkItem, short_names

@@ -10,10 +10,10 @@ from cltrace.checks.kernel_faults import BOUND_IT as BOUND_IT
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, memory_at, output_difference
 from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial, TrialResult
+from cltrace_replay.outputs import EXACT, Outputs, memory_at, output_difference
 
 _FILLS = 0x00, 0x7E  # two, since a stray write may store the first
 

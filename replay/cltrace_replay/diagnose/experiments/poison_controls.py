@@ -11,10 +11,10 @@ from cltrace.model.history import Mask
 from cltrace.model.objects import Memory
 from cltrace.opencl.geometry import Bytes
 from cltrace_replay.diagnose.investigation import Investigation
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, allocation, memory_at, output_difference
 from cltrace_replay.diagnose.shadow import POISONS
 from cltrace_replay.diagnose.zeroing import zeroed
 from cltrace_replay.lab import Trial
+from cltrace_replay.outputs import EXACT, Outputs, allocation, memory_at, output_difference
 
 Start = dict[int, Bytes]  # by id: the allocations that a trial starts with other bytes in
 _ATOMIC_RUNS, _ABOVE_NOISE = 4, 10_000

@@ -10,9 +10,9 @@ from cltrace.checks.finding import Finding, Kind
 from cltrace.compare import Comparison, Outcome
 from cltrace.model.call import Call
 from cltrace_replay.diagnose.investigation import PER_KERNEL, Investigation
-from cltrace_replay.diagnose.outputs import EXACT, Outputs, output_difference, recorded
 from cltrace_replay.edits import Edits
 from cltrace_replay.lab import Trial
+from cltrace_replay.outputs import EXACT, Outputs, output_difference, recorded
 
 UNFUSED = Edits(preamble="#pragma OPENCL FP_CONTRACT OFF")
 _KERNELS = 8
