@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cltrace_replay.diffing import diff as diff
     from cltrace_replay.edits import Edits as Edits
     from cltrace_replay.job import replay as replay
+    from cltrace_replay.shrink import shrink as shrink
     from cltrace_replay.stepping.inspection import inspect as inspect
 
 __version__ = "1.0.0"
@@ -47,6 +48,7 @@ _HOMES = {
     "check": "cltrace.checks",
     "diagnose": "cltrace_replay.diagnose",
     "inspect": "cltrace_replay.stepping.inspection",
+    "shrink": "cltrace_replay.shrink",
     "Finding": "cltrace.checks",
 }
 __all__ = ["CltraceError", "NotRecordedError", "TraceError"]

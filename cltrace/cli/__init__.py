@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
-from cltrace.cli.output import CANNOT_RUN, say
+from cltrace.cli.output import CANNOT_RUN, INTERRUPTED, say
 from cltrace.errors import CltraceError
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_PIPE_CLOSED = 141
 
 
 def _run(args: list[str]) -> None:
@@ -42,6 +42,6 @@ def main() -> None:
         say("cltrace: This needs more memory than is free. Close other programs, or cut the trace with cltrace trim.")
         sys.exit(CANNOT_RUN)
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:
         os._exit(_PIPE_CLOSED)

@@ -6,9 +6,10 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TextIO
 
-CLEAN, FOUND, CANNOT_RUN = 0, 1, 2
+CLEAN, FOUND, CANNOT_RUN, INTERRUPTED = 0, 1, 2, 130
 
 Progress = Callable[[str, int, int], None]
 
@@ -57,10 +58,11 @@ def confirm(question: str) -> bool:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Yields `report(stage, done, total)`, which draws only on a terminal."""
+def progress_bar(logged: bool = False) -> Iterator[Progress]:
+    """Yields `report(stage, done, total)`, which draws on a terminal. Elsewhere, a `logged` stage is a line."""
     if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
+        say_once = lru_cache(maxsize=1)(say)
+        yield lambda stage, done, total: say_once(stage) if logged else None
         return
     from rich import progress
     from rich.console import Console

@@ -57,6 +57,7 @@ class Server:
         self._trials = self._trials or TrialRunner(
             self._target(position, allow_binaries), Trace(trace), self._player.live if self._player else None
         )
+        self._trials.use(trace)
         return self._trials.run(trial, inputs)
 
 

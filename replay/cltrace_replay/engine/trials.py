@@ -53,11 +53,23 @@ class TrialRunner:
             found = _Built(building, live, {})
         self._built = [*(each for each in self._built if each is not found), found]
         if len(self._built) > _KEPT_BUILDS:
-            oldest = self._built.pop(0)
-            oldest.live.release_code()
-            for queue in oldest.queues.values():
-                self._target.driver.ReleaseCommandQueue(queue)
+            self._release(self._built.pop(0))
         return found
+
+    def _release(self, built: _Built) -> None:
+        built.live.release_code()
+        for queue in built.queues.values():
+            self._target.driver.ReleaseCommandQueue(queue)
+
+    def use(self, path: Path) -> None:
+        """Goes on with the trace at that path, if it is another. Only the contexts stay."""
+        if path != self._trace.path:
+            while self._built:
+                self._release(self._built.pop())
+            for trace in self._traces.values():
+                trace.close()
+            self._trace, self._replayed = Trace(path), None
+            self._traces = {None: self._trace}
 
     def run(self, trial: Trial, inputs: Path | None) -> TrialResult:
         if inputs and inputs not in self._traces:
