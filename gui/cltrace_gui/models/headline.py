@@ -33,6 +33,12 @@ def _lead(tone: str, words: str) -> Html:
     return tag("b", styled(tone, words))
 
 
+def _led(tone: str, sentence: str, trace: Trace) -> Html:
+    """A sentence with the word before its colon in bold."""
+    word, _, rest = sentence.partition(":")
+    return joined([_lead(tone, f"{word}:"), " ", with_links(_clipped(rest), trace)])
+
+
 def _device(device: Device | None) -> Html:
     """With its platform, since two drivers may give one processor the same name."""
     if not device:
@@ -43,16 +49,15 @@ def _device(device: Device | None) -> Html:
 
 def _verdict(comparison: Comparison, selected: Divergence | None) -> Headline:
     shown, sentences = selected or comparison.first, sentences_of(comparison)
-    changed = joined([with_links(_clipped(sentences.changed), comparison.a), BREAK]) if sentences.changed else None
+    changed = joined([_led("warn", sentences.changed, comparison.a), BREAK]) if sentences.changed else None
     if shown and shown is not comparison.refused_edit:
         site = f" ({site_text(shown.call)})" if shown.call.site else ""
         lead = _lead("bad", "Diverged" if shown is comparison.first else "Also diverged")
         where = with_links(" at " + _clipped(f"{shown.where}{site}: {shown.message}."), shown.call)
         return Headline("bad", joined([changed, lead, tag("b", where)]))
     tone = "good" if comparison.verdict == "match" else "warn"
-    word, _, rest = sentences.verdict.partition(":")
-    told = with_links(f"{_clipped(rest)} {_clipped(sentences.excused)}", comparison.a)
-    return Headline(tone, joined([changed, _lead(tone, f"{word}:"), " ", told]))
+    excused = with_links(_clipped(sentences.excused), comparison.a)
+    return Headline(tone, joined([changed, _led(tone, sentences.verdict, comparison.a), " ", excused]))
 
 
 def _circumstances(comparison: Comparison) -> Html:
