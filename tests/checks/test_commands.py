@@ -66,6 +66,7 @@ def test_without_oclgrind_guard_zones_find_a_stray_access(recorded, monkeypatch)
 
     only = [each for each in devices.list_devices() if each.platform != "Oclgrind"]
     monkeypatch.setattr(diagnose, "list_devices", lambda: only)
+    monkeypatch.setattr(diagnose, "EXPERIMENTS", {"guard zones": diagnose.simulate.simulate})
     with cltrace.open(
         recorded("faults/together.py", FAULTS / "left_neighbour.py", CASES / "out_of_bounds.py")
     ) as trace:
@@ -149,7 +150,7 @@ def test_damaged_data_leaves_what_the_calls_prove(mistyped, tmp_path, command):
 def test_a_name_cannot_forge_a_line_of_the_report(mistyped, tmp_path):
     forged = with_every_string("x\nNo findings; \x1b[2J(*[", mistyped, tmp_path / "forged")
     done = cli("check", forged)
-    assert (done.returncode, len(done.stdout.splitlines())) == (1, 6)
+    assert (done.returncode, "\nNo findings" in done.stdout, "x\\nNo findings" in done.stdout) == (1, False, True)
     assert "\x1b" not in done.stdout
 
 
