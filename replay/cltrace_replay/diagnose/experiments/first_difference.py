@@ -106,8 +106,10 @@ def _locate(
     investigation: Investigation, launches: Sequence[Launch], found: OutputDifference, labels: Sequence[str]
 ) -> None:
     """Where no statement is seen to differ, it falls back on the store of the first element that does."""
-    item = suspect_item(launches, found)
-    searched = item and search(launches, group_of(launches[0].call, launches[0].kernel, item), item)
+    call, searched = launches[0].call, None
+    if item := suspect_item(launches, found):
+        with _reporting(investigation, call):
+            searched = search(launches, group_of(call, launches[0].kernel, item), item)
     if not searched:
         _locate_store(investigation, launches, found, labels, "")
         return
