@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from cltrace.opencl.build_options import parse_options
 from cltrace.source.clang_types import TypeReader
 from cltrace.source.predefined import prelude
 from cltrace.source.preprocessor import PreprocessorError, preprocess
-from cltrace.source.tokens import TOKEN, tokens
+from cltrace.source.tokens import TOKEN, closing, tokens
 from cltrace.source.tree import Declaration, Form, Function, Head, Node, Request, Row, Syntax, Unit, Variable
 
 _FILE = "kernel.cl"
@@ -75,6 +76,7 @@ _MAX_DEPTH = 20_000
 def serve() -> None:
     """Answers each Request with a Unit."""
     sys.setrecursionlimit(_MAX_DEPTH)
+    gc.set_threshold(200_000)  # tokens and nodes are many, and live until the answer
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         answers.write(pickle.dumps(parse(pickle.load(sys.stdin.buffer))))
@@ -180,21 +182,13 @@ class _Reader:
         opening = self._text.find("(", position)
         body = next((each for each in cursor.get_children() if each._kind_id == Kind.COMPOUND_STMT.value), None)
         start = min([start, *(self._extent(each)[0] for each in cursor.get_children() if each._kind_id >= 400)])
-        function.heads.append(Head(start, opening, self._closing(opening), end if body else self._after(end, ";")))
+        function.heads.append(Head(start, opening, closing(self._text, opening) - 1, end if body else self._after(end, ";")))
         function.is_kernel |= not {"kernel", "__kernel"}.isdisjoint(tokens(self._text[start:position]))
         if body and function.parameters:
             function.problem = f"{self._unit.place(position).where}: {name} is overloaded"
         if body:
             function.parameters = [self._declare(each, name, slot) for slot, each in enumerate(cursor.get_arguments())]
         return body
-
-    def _closing(self, opening: int) -> int:
-        depth = 0
-        for found in TOKEN.finditer(self._text, opening):
-            depth += (found[0] == "(") - (found[0] == ")")
-            if not depth:
-                return found.start()
-        return opening
 
     def _after(self, position: int, sign: str) -> int:
         return self._text.find(sign, position) + 1 or position

@@ -27,3 +27,13 @@ def would_join(left: str, right: str) -> bool:
     """Whether two tokens need a space between them."""
     found = TOKEN.match(left + right)
     return not found or found.end() != len(left)
+
+
+def closing(text: str, opening: int) -> int:
+    """The place after the bracket that closes the one at `opening`."""
+    depth = 0
+    for found in TOKEN.finditer(text, opening):
+        depth += (found[0] in ("(", "[", "{")) - (found[0] in (")", "]", "}"))
+        if not depth:
+            return found.end()
+    return len(text)
