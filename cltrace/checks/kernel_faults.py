@@ -15,6 +15,8 @@ from cltrace.source.tree import Form, Node, Space, Syntax, Variable
 
 BOUND_IT = "Test the index against the array's length, or make the array as large as the launch needs."
 _LONGEST = 80  # characters of an expression
+_NAN_TESTS = "isnan", "isinf", "isfinite", "isnormal", "isordered", "isunordered"
+_COMPARISONS = "<", ">", "<=", ">=", "==", "!=", "fmin", "fmax"
 _ARITHMETIC = {
     Check.OVERFLOW: (
         Kind.INTEGER_OVERFLOW,
@@ -226,13 +228,25 @@ class Wording:
         outcome = {Check.MADE_NAN: "gives NaN", Check.MADE_INFINITY: "gives infinity"}
         return f"{self.operation(fault)} {outcome.get(fault.site.check, 'is given a value that is not finite')}."
 
-    def fast_math(self, fault: Fault, option: str, change: str | None) -> Finding:
-        message = f"{self.made(fault)} The kernel is built with {option}, which promises that there is none."
+    def _sensitivity(self, fault: Fault) -> int:
+        """Highest for a test for NaN or infinity, since that is what a compiler removes."""
+        node = fault.site.node
+        if fault.site.check is not Check.GIVEN_NON_FINITE:
+            return 0
+        is_with_itself = node.name in ("==", "!=") and len({self.quoted(each) for each in node.children}) == 1
+        return 2 if is_with_itself or node.name in _NAN_TESTS else int(node.name in _COMPARISONS)
+
+    def fast_math(self, faults: list[Fault], option: str, change: str | None) -> Finding:
+        """`faults` is in the order of the reports."""
+        first, fault = faults[0], max(faults, key=self._sensitivity)
+        told = " ".join(dict.fromkeys(map(self.made, (first, fault))))
+        message = f"{told} The kernel is built with {option}, which promises that there is none."
         return self.finding(
             fault,
             Kind.FAST_MATH,
             f"{message} Without it, the result changes in {change}." if change else message,
             f"Build without {option}, or keep clear of the case before the operation: a test after it may be removed.",
             values=self.named(self.operands(fault)),
+            others=(first.site.node.start,),
             severity="error" if change else "warning",
         )

@@ -181,8 +181,9 @@ class _Reader:
         function = self._unit.functions.setdefault(name, Function(name, self._types.read(cursor.result_type)))
         opening = self._text.find("(", position)
         body = next((each for each in cursor.get_children() if each._kind_id == Kind.COMPOUND_STMT.value), None)
-        start = min([start, *(self._extent(each)[0] for each in cursor.get_children() if each._kind_id >= 400)])
-        function.heads.append(Head(start, opening, closing(self._text, opening) - 1, end if body else self._after(end, ";")))
+        function.heads.append(
+            Head(start, opening, closing(self._text, opening) - 1, end if body else self._after(end, ";"))
+        )
         function.is_kernel |= not {"kernel", "__kernel"}.isdisjoint(tokens(self._text[start:position]))
         if body and function.parameters:
             function.problem = f"{self._unit.place(position).where}: {name} is overloaded"

@@ -110,4 +110,4 @@ def test_diagnose_finds_what_a_promise_of_finite_maths_rules_out(recorded):
     path = recorded("kernels/launch_all.py", "non_finite.cl", "-cl-finite-math-only", device=OCLGRIND)
     with cltrace.open(path) as trace:
         found = cltrace.diagnose(trace, OCLGRIND, budget=600).findings
-    assert sorted(each.kernel_line.line for each in found if each.kind == "fast-math") == [4, 8]
+    assert sorted(each.kernel_line.line for each in found if each.kind == "fast-math") == [4, 8, 13]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cltrace.source.accesses import Access, path_of, pointer_of, space_of, whole_of
 from cltrace.source.builtins import COPIES, VECTOR_MOVE, use_of
 from cltrace.source.checks.base import Check, Checker, Setting, Site
-from cltrace.source.rewriter import is_element, pointer_to, sequence
+from cltrace.source.rewriter import Pinned, is_element, pointer_to, sequence
 from cltrace.source.tree import Form, Node, Space, Syntax, Type, Variable
 
 Report = Callable[..., str]  # of a Check and its values: a statement
@@ -144,6 +144,21 @@ class MemoryChecker(Checker):
         if node.kind is Syntax.ADDRESS or (node.kind is Syntax.CONVERSION and node.children[0].type.form is Form.ARRAY):
             return self._address(node)
         return super().expression(node)
+
+    def pinned(self, target: Node) -> Pinned | None:
+        """By the address of the whole target, so that it is checked as any other access is."""
+        access, path = self.kernel.accesses.at.get(target.bare), path_of(target)
+        is_lane = any(each.type.form is Form.VECTOR for each in path[:-1] if each is not target.bare)
+        is_packed = any(each.type.alignment < target.type.alignment for each in path) or _is_packed(
+            path[0], target.type
+        )
+        if access is None or is_lane or is_packed or not target.type.written or target.bare.kind is Syntax.SWIZZLE:
+            return None
+        text = self.render(target)
+        if target.bare.kind is Syntax.REFERENCE and text == self.original(target):
+            return Pinned([], text)
+        pointer = self.temporary(pointer_to(target.type, access.space))
+        return Pinned([f"{pointer} = &{text}"], f"(*{pointer})")
 
     def _address(self, node: Node) -> str:
         """A variable's place is noted wherever a pointer into it is made."""

@@ -19,6 +19,9 @@ kernel void in_a_helper(global int *out, global const int *in, global int *more)
 kernel void field(global body *more) {
     more[I + 1].weight[1] = 1; // field: out-of-bounds more
 }
+kernel void counted_field(global body *more) {
+    (more + I + 1)->id++; // counted_field: out-of-bounds more
+}
 kernel void wide_load(global int *out, global const int *in) {
     out[I] = vload4(0, in + I).w; // wide_load: out-of-bounds in
 }
@@ -102,6 +105,11 @@ kernel void no_else(global int *out) {
     int sign;
     if (I > 5) sign = 1;
     out[I] = sign; // no_else: uninitialised-private
+}
+kernel void unset_total(global int *out, int n) {
+    int total;
+    for (int k = 0; k < n; k++) total += k; // unset_total: uninitialised-private
+    out[I] = total;
 }
 kernel void last_element(global int *out, int n) {
     int taps[5];

@@ -8,3 +8,7 @@ kernel void softmax(global float *real) {
     float grown = exp(10 * real[I]);
     real[I] = grown / (1 + grown);
 }
+kernel void tested(global float *real) {
+    float share = real[I] / real[I];
+    real[I] = isnan(share) ? 0 : share;
+}

@@ -46,6 +46,7 @@ kernel void harmless_values(global int *out, global const int *in, global float 
     out[I] = (hash >> 8) + (in[I] ? quotient : 0) + (real[I] != 0 ? whole : 0) + (int)copy.y + small;
 }
 
+int unused(int x) __attribute__((always_inline)); int unused(int x) { return x; }
 float pick(const float *from, int count), twice(float x[2]);
 float pick(const float *from, int count) { const float *end = &from[count]; return end[-1]; }
 float twice(float x[2]) { x[1] = 2 * x[0]; return *++x; }

@@ -78,7 +78,7 @@ def _broken_promise(investigation: Investigation, launch: CheckedLaunch, device:
     if not faults or not launch.finite_promise:
         return []
     change = output_difference(call, investigation.run(Trial(call.index), device).outputs, strict.outputs)
-    finding = launch.wording.fast_math(faults[0], launch.finite_promise, str(change) if change else None)
+    finding = launch.wording.fast_math(faults, launch.finite_promise, str(change) if change else None)
     investigation.findings.append(finding)
     return [finding]
 
