@@ -54,6 +54,7 @@ def test_no_case_with_undefined_behaviour_is_kept(launches, miscompiling):
     case = Case.of(launch, launch.kernel.source, "")
     bodies = {
         "sums[i % 4] = popcount(words[i]);": False,  # a race
+        "sums[0] = popcount(words[0] | 255);": False,  # one with the same value
         "if (!i) sums[0] = popcount(words[i] * 77) + (int)words[i] * 99999;": False,  # an overflow
         "local uint t[2]; if (!i) { t[0] = 1; sums[0] = popcount(words[0] | 255) + t[1]; }": False,
         "local uint t[2]; if (!i) { t[1] = 1; sums[0] = popcount(words[0] | 255) + t[1]; }": True,

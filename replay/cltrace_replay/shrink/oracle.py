@@ -18,7 +18,8 @@ from cltrace.errors import CltraceError
 from cltrace.model.call import Call
 from cltrace.model.device import Device
 from cltrace.source import KernelFacts
-from cltrace.source.accesses import space_of
+from cltrace.source.accesses import Access, space_of
+from cltrace.source.checks.launch import KernelChecker
 from cltrace.source.reducing.changes import nodes_of
 from cltrace.source.reducing.statements import outputs_of
 from cltrace.source.tree import LOOPS, Node, Space, Syntax
@@ -41,6 +42,13 @@ _POISONS = 0x00, 0x7E  # the second is large, as an integer and as a float
 
 class OutOfTime(Exception):
     """The budget is spent."""
+
+
+class _StrictChecker(KernelChecker):
+    """Also reports work-items that store the same value to one place. That does no harm, but a vendor may object."""
+
+    def _depends_on_itself(self, assignment: Node, target: Access) -> bool:
+        return True
 
 
 class Kept(NamedTuple):
@@ -69,6 +77,7 @@ class Oracle(ExitStack):
         self._labs = self.enter_context(Labs(call.trace, timeout, cancel))
         self._folder, self._numbers = Path(self.enter_context(TemporaryDirectory(prefix="cltrace-"))), count()
         self._tolerance = Tolerance()
+        self._may_share = False  # whether work-items store to one place in the first case already
         self._slowest = 0.0  # of the runs that succeeded, in seconds
         assert call.kernel
         self._read = lru_cache(maxsize=8)(partial(call.kernel.source_on, self.suspect.device))
@@ -118,6 +127,7 @@ class Oracle(ExitStack):
                 suspect, reference, sound = self._find_suspect(launches, present)
                 if fault := self._undefined(sound):
                     raise CltraceError(f"Call {index} can't be shrunk, since {fault} See: cltrace diagnose")
+                self._may_share = self._shares_stores(case, sound)
             except LaunchError as error:
                 raise CltraceError(f"Call {index} can't be shrunk: {error.reason}. See: cltrace diagnose") from None
             kept = Kept(case, reference.side, reference.outputs, self._words(suspect, reference) or str(found))
@@ -158,15 +168,27 @@ class Oracle(ExitStack):
             return None
         self.tested += 1
         with self.launches(case) as (suspect, sound), suppress(LaunchError):
-            if (words := self._words(suspect, sound)) and not self._undefined(sound):
+            words = self._words(suspect, sound)
+            if words and not self._undefined(sound) and (self._may_share or not self._shares_stores(case, sound)):
                 return Kept(case, sound.side, sound.outputs, words)
         return None
 
+    def _checked(self, sound: Launch) -> CheckedLaunch:
+        call, (device, options) = sound.call, sound.side
+        trial = Trial(call.index, edits=Edits(extra_options=options))
+        return CheckedLaunch(call, device, partial(self._run, device=device), trial)
+
+    def _shares_stores(self, case: Case, sound: Launch) -> bool:
+        """For a case that has passed the other checks."""
+        if case.work_items == 1 or not sound.kernel.may_race_in(len(case.global_size)):
+            return False
+        result, buffer, _ = self._checked(sound).watch(_StrictChecker, quick=True)
+        return not result.ok or buffer.has_failed(result.extra[0])
+
     def _undefined(self, sound: Launch) -> str | None:
         """What the case does that no device is bound to get right, as the end of a sentence."""
-        call, device = sound.call, sound.side.device
+        call, device, checked = sound.call, sound.side.device, self._checked(sound)
         edits = Edits(extra_options=sound.side.options)
-        checked = CheckedLaunch(call, device, partial(self._run, device=device), Trial(call.index, edits=edits))
         try:
             faults = [each for each in checked.findings(even_harmless=True) if each.kind in UNDEFINED]
         except Unchecked as error:
