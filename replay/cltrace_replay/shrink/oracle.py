@@ -79,6 +79,7 @@ class Oracle(ExitStack):
         self._tolerance = Tolerance()
         self._may_share = False  # whether work-items store to one place in the first case already
         self._slowest = 0.0  # of the runs that succeeded, in seconds
+        self._checked = lru_cache(maxsize=1)(self._with_checks)  # it learns which options the checks need
         assert call.kernel
         self._read = lru_cache(maxsize=8)(partial(call.kernel.source_on, self.suspect.device))
 
@@ -173,7 +174,7 @@ class Oracle(ExitStack):
                 return Kept(case, sound.side, sound.outputs, words)
         return None
 
-    def _checked(self, sound: Launch) -> CheckedLaunch:
+    def _with_checks(self, sound: Launch) -> CheckedLaunch:
         call, (device, options) = sound.call, sound.side
         trial = Trial(call.index, edits=Edits(extra_options=options))
         return CheckedLaunch(call, device, partial(self._run, device=device), trial)
