@@ -93,7 +93,7 @@ def test_two_files_show_one_wrong_pixel_with_linked_zoom_and_a_tolerance(user, r
     assert banner.counter.text() == "1 of 2"
     user.click(banner.adjust)
     user.type(banner.tolerance.fields["atol"], "0.5")
-    assert user.headline.startswith("Match") and view.panels[2].title.text() == "Difference: 1 by rounding"
+    assert "\nMatch: " in user.headline and view.panels[2].title.text() == "Difference: 1 by rounding"
 
 
 def test_a_crash_in_the_driver_leaves_the_window_alive(user, recorded, tmp_path):
