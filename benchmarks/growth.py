@@ -37,10 +37,11 @@ COMMANDS = {
 CASES = [
     ("gapped", 10_000, ["trim"]),
     ("chain", 6000, ["check"]),
-    ("launches", 3000, ["replay-edited"]),
+    ("launches", 3000, ["replay", "replay-edited"]),
     ("writes", 1000, ["npy"]),
     ("big", 240, ["script"]),
 ]
+MOST_TIMES = {"big": 3}  # recording ten times that takes over 4 GB of memory
 
 
 def measured(command, limit):
@@ -79,7 +80,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE:N")
     parser.add_argument("--command", action="append", choices=COMMANDS, help="only this command; repeatable")
-    parser.add_argument("--times", type=int, nargs="+", default=[1, 10], help="multiples of N")
+    parser.add_argument("--times", type=int, nargs="+", help="multiples of N; by default 1 and 10")
     parser.add_argument("--limit", type=float, default=120, help="seconds that a command may take")
     parser.add_argument("--cltrace", default=shutil.which("cltrace", path=Path(sys.executable).parent))
     parser.add_argument("--folder", type=Path, help="keep the traces here, and use those that are there")
@@ -87,7 +88,7 @@ def main():
     cases = [(shape, int(size), list(COMMANDS)) for shape, size in (each.split(":") for each in args.shapes)] or CASES
     with tempfile.TemporaryDirectory() as scratch:
         for shape, size, names in cases:
-            sizes = [size * times for times in args.times]
+            sizes = [size * times for times in args.times or (1, MOST_TIMES.get(shape, 10))]
             traces = [(args.folder or Path(scratch)) / f"{shape}-{n}.cltrace" for n in sizes]
             for n, trace in zip(sizes, traces, strict=True):
                 if not trace.exists():
