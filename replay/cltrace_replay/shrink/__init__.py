@@ -40,7 +40,7 @@ class Ending(Enum):
 
 
 _ENDINGS = {
-    Ending.FINISHED: "No smaller case that was tried shows it.",
+    Ending.FINISHED: "No smaller case that was tried holds up.",
     Ending.BUDGET: "The budget ran out. To go on, shrink call 0 of {trace} into another folder.",
     Ending.INTERRUPTED: "It was interrupted. To go on, shrink call 0 of {trace} into another folder.",
 }
