@@ -4,11 +4,14 @@ BIN := .venv/bin
 # The tests start hundreds of Pythons, and each would compile cltrace anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-all lint setup
 demo: setup
 	$(BIN)/cltrace demo
 
 test: setup
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-all: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: setup

@@ -16,6 +16,7 @@ from support.running import MAIN, record
 if "CLTRACE_TEST_DEVICE" not in os.environ:
     os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parent / "support")
 os.environ["PYOPENCL_CTX"] = MAIN
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads cost each new Python a third of a second
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
 
@@ -52,7 +53,6 @@ def cli(monkeypatch, capsys):
     from cltrace.cli import main
 
     monkeypatch.setattr("cltrace_replay.child.Child.start_early", lambda: None)
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
     def run(*args):
         monkeypatch.setattr("sys.argv", ["cltrace", *map(str, args)])

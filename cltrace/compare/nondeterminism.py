@@ -82,6 +82,8 @@ def excuse(launch: Launch, output: Output, pair: Pair, left: Remainder, notes: l
             if steady <= enough:
                 remark = "it gives different results from the same inputs on one device"
                 return excused(output, difference, Outcome.NONDETERMINISTIC, remark, Excuse.VARIES)
+            if steady == difference.count and (changes.any or changes.driver):
+                break  # a variation that is so rare can't account for every element
         if steady < difference.count:
             notes.append(f"The recorded kernel varies between runs, but by less in {steady:,} of these elements.")
     return None

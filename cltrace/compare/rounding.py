@@ -38,9 +38,11 @@ def beyond_rounding(launch: Launch, output: Output, pair: Pair, own: bool = Fals
             before, left = left.difference.count, Remainder(pair.judge(limit, spread), limit, spread)
             if not left.difference.count:
                 return left
-            if role in measured and left.difference.count > max(_MANY, _NO_PROGRESS * before):
-                break  # more runs only catch the odd element that had not moved yet
+            # The first runs leave out the slope, which only floats have.
+            tried = role in measured or (left.difference.integers and left.difference.count == before)
             measured.add(role)
+            if tried and left.difference.count > max(_MANY, _NO_PROGRESS * before):
+                break  # more runs only catch the odd element that had not moved yet
     # A kernel that can't be rewritten, or that does not repeat its own result, is judged as without a device.
     if Role.OPERATION_SPREAD not in measured and not launch.changes.edited and is_noise(pair, launch.noise_rule(False)):
         left.difference.count = 0

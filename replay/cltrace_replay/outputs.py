@@ -86,7 +86,8 @@ def output_difference(
         if divergence and divergence.memory is memory:
             spread = divergence.spread.read(0, whole) if divergence.spread else None
             window, limit = window._replace(spread=spread), divergence.limit
-        difference = measure(spans_of(whole, size), partial(_part_of, window, size), dtype, whole // size, limit)
+        load = partial(_part_of, window, size)
+        difference = measure(spans_of(whole, size), load, dtype, whole // size, limit, masked=True)
         if difference.count:
             found.append(OutputDifference(call.arguments[slot], memory, difference))
     return max(found, key=lambda each: each.difference.count, default=None)

@@ -26,8 +26,8 @@ from cltrace_replay.moved_inputs import MovedInputs, PushedInputs
 Outputs = Mapping[int, Bytes]  # by slot
 # After so many runs the spread is tried. Most launches need only the first few.
 _INPUT_RUNS = 2, 4, 8, 16
-_OPERATION_RUNS = 4, 8, 16, 32
-_REPEATS = 4, 8, 16
+_OPERATION_RUNS = 2, 4, 8, 16, 32
+_REPEATS = 3, 8, 16
 
 
 class Spreads:

@@ -25,6 +25,7 @@ def test_a_crash_is_traced_to_its_stray_write(script, recorded):
         assert (first.kind, first.arg) == ("out-of-bounds", "x")
 
 
+@pytest.mark.slow
 def test_an_unexplained_divergence_says_what_was_ruled_out(script, recorded):
     program = script("""
         source = "kernel void version(global int *x) { x[get_global_id(0)] = __OPENCL_VERSION__; }"

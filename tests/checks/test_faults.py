@@ -52,6 +52,7 @@ def test_the_fault_is_among_the_first_three(findings, fault):
 
 
 @each_fault
+@pytest.mark.slow
 def test_fixed_has_neither_the_fault_nor_an_error(findings, fault):
     diagnosed, checked = findings(fault, fixed=True)
     relevant = diagnosed + [each for each in checked if fault.program.stem in DESCRIBED or each.device != "Small GPU"]
@@ -81,6 +82,7 @@ def test_a_reproducer_from_a_faulty_recording_needs_a_sound_result(findings):
     assert "--expect" in findings(fault, fixed=False)[0][0].fix
 
 
+@pytest.mark.slow
 def test_faults_in_forms_that_are_easy_to_miss(recorded):
     program = FAULTS / "corners.py"
     with cltrace.open(recorded(program, quirk="svm-copy-noop,discrete-map")) as trace:

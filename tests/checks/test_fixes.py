@@ -90,6 +90,7 @@ def test_a_finding_that_was_not_looked_for_again_has_not_gone(faulty, monkeypatc
     assert (report["went"], [each["kind"] for each in report["not_checked"]]) == ([], ["out-of-bounds", "data-race"])
 
 
+@pytest.mark.slow
 def test_no_edit_is_credited_with_a_result_that_only_the_recording_has(script, recorded, tmp_path, monkeypatch):
     """As when the driver has been mended since: both devices agree now, with the edit or without."""
     program = script("""

@@ -65,6 +65,7 @@ def test_diff_names_the_change_and_the_command_that_settles_it(recorded):
     assert 0 < found["largest_excused"]["difference"] < 1e-4
 
 
+@pytest.mark.slow
 def test_a_third_device_does_not_vouch_for_the_second(recorded, opened, plant):
     """Where the inputs differ, the second trace's own result has to be checked too."""
     trace = opened(recorded(PROGRAM, "regrouped_diffusion", device=OCLGRIND))
@@ -81,6 +82,7 @@ def test_a_third_device_does_not_vouch_for_the_second(recorded, opened, plant):
     assert (first.call.index, first.offset, first.count) == (last.index, 400, 1)
 
 
+@pytest.mark.slow
 def test_loose_builtins_relaxed_maths_and_filters_raise_no_alarm_between_drivers(recorded, opened):
     trace, other = (opened(recorded(PROGRAMS / "inexact.py", device=each)) for each in (POCL, OCLGRIND))
     for result in cltrace.replay(other, POCL), cltrace.diff(trace, other):

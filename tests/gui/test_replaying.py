@@ -171,6 +171,7 @@ def test_arrays_out_of_all_proportion_are_asked_about(user, recorded, tmp_path):
     assert len(list(tmp_path.glob("arrays/*.npy"))) == 151
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_the_start_page(user):
     user.click(user.window.start_page.cards["Try the demo"])
     assert user.headline.startswith("Diverged")

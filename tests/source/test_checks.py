@@ -27,7 +27,10 @@ ON_POCL = "far_bin", "one_barrier_a_round", "barrier_in_a_branch", "last_element
 
 def on_devices(names):
     chosen = [each for each in names if each in ON_POCL or MAIN != POCL]
-    return pytest.mark.parametrize(("name", "device"), [*((n, OCLGRIND) for n in names), *((n, MAIN) for n in chosen)])
+    return pytest.mark.parametrize(
+        ("name", "device"),
+        [*((n, OCLGRIND) for n in names), *(pytest.param(n, MAIN, marks=pytest.mark.slow) for n in chosen)],
+    )
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +109,7 @@ def test_diagnose_names_the_operation_that_made_nan(recorded):
     assert "`inf / (inf)`" in softmax.message and [each.line for each in softmax.other_lines] == [8]
 
 
+@pytest.mark.slow
 def test_diagnose_finds_what_a_promise_of_finite_maths_rules_out(recorded):
     path = recorded("kernels/launch_all.py", "non_finite.cl", "-cl-finite-math-only", device=OCLGRIND)
     with cltrace.open(path) as trace:

@@ -49,6 +49,7 @@ def test_cancelling_keeps_the_best_so_far(launches, miscompiling, tmp_path):
     assert (tmp_path / "kernel.cl").read_text() == found.source and (tmp_path / "reproduce.py").exists()
 
 
+@pytest.mark.slow
 def test_no_case_with_undefined_behaviour_is_kept(launches, miscompiling):
     launch, sides = launches["totals"], [Side(choose(POCL)), Side(choose(OCLGRIND))]
     case = Case.of(launch, launch.kernel.source, "")
