@@ -15,7 +15,12 @@ from support.running import OCLGRIND, POCL
 DESCRIBED = {"fp64_missing", "sub_buffer_alignment"}
 RUSTICL = {"extensions": "", "double_fp_config": 0, "mem_base_addr_align": 4096}
 ALL = [*cases(), *second_programs()]
-each_fault = pytest.mark.parametrize("fault", ALL, ids=lambda fault: fault.program.stem)
+# Each quirk and target takes a recording and a diagnosis of its own.
+each_fault = pytest.mark.parametrize(
+    "fault",
+    [pytest.param(each, marks=[pytest.mark.slow] if each.quirk or each.target else []) for each in ALL],
+    ids=lambda fault: fault.program.stem,
+)
 
 
 def setting(fault):
@@ -64,6 +69,7 @@ def test_every_kind_has_a_second_program():
     assert {each.kind for each in second_programs()} <= set(KINDS)
 
 
+@pytest.mark.slow
 def test_an_effect_ranks_below_its_cause_and_does_not_blame_the_driver(findings):
     (fault,) = marked(FAULTS / "big_volume.py")
     for cause, effect in findings(fault, fixed=False):
@@ -77,6 +83,7 @@ def test_repeats_fold_into_one_finding(findings):
     assert [(each.kind, each.count) for each in findings(fault, fixed=False)[1]] == [("host-memory-race", 3)]
 
 
+@pytest.mark.slow
 def test_a_reproducer_from_a_faulty_recording_needs_a_sound_result(findings):
     (fault,) = marked(FAULTS / "svm_backup.py")
     assert "--expect" in findings(fault, fixed=False)[0][0].fix
@@ -95,6 +102,7 @@ def test_faults_in_forms_that_are_easy_to_miss(recorded):
         assert (unfenced.severity, unfenced.fix) == ("warning", "Add CLK_GLOBAL_MEM_FENCE to the barrier's flags.")
 
 
+@pytest.mark.slow
 def test_sound_habits_are_cleared(recorded):
     with cltrace.open(recorded("faults/sound_habits.py")) as trace:
         assert trace.ended.exit == 0

@@ -74,6 +74,7 @@ def test_each_command_runs_alone(recorded, tmp_path):
         ("map_invalidate", "discrete-map", "DIFFERS: pixels, as call"),
     ],
 )
+@pytest.mark.slow
 def test_a_script_tells_a_faulty_driver_from_a_sound_one(recorded, quirks, tmp_path, case, quirk, words):
     script = tmp_path / "repro.py"
     assert cli("export", recorded(f"cases/{case}.py"), "--as", "script", "-o", script).returncode == 0
@@ -99,6 +100,7 @@ def test_a_script_adds_no_flush_between_the_calls(recorded, quirks, tmp_path):
 
 
 @pytest.mark.parametrize(("case", "quirk"), [("late_arguments", "late-args"), ("work_group_size", "small-groups")])
+@pytest.mark.slow
 def test_a_faulty_recording_can_expect_a_sound_replay(recorded, quirks, tmp_path, case, quirk):
     faulty, sound = recorded(f"cases/{case}.py", quirk=quirk), tmp_path / "sound.cltrace"
     assert cli("replay", faulty, "--all", "-o", sound).returncode == 1

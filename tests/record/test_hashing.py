@@ -54,6 +54,7 @@ def test_hashed_snapshots_are_exact_and_replay(script, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["always", "later"])
+@pytest.mark.slow
 def test_wrong_hashes_never_pass_for_data(script, tmp_path, fault):
     hashed = int(record(tmp_path / "a.cltrace", script(SPARSE), fault).stdout)
     with cltrace.open(tmp_path / "a.cltrace") as trace:

@@ -39,6 +39,7 @@ def test_fault_shows_in_a_replay_under_the_quirk(name, quirks, recorded):
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.slow
 def test_fixed_program_matches_on_another_driver(name, recorded):
     trace = recorded(f"cases/{name}.py", "--fixed", quirk=FAULTS[name][0])
     result = cli_json("replay", trace, "--device", POCL if name == "svm_copy" else SECOND)

@@ -50,6 +50,7 @@ def test_a_line_whose_probe_hides_the_fault_is_named(findings):
     assert found.kernel_line.line == 47 and "Watching line 46 changes the launch's result" in found.message
 
 
+@pytest.mark.slow
 def test_without_the_faulty_device_the_store_is_named(launches, monkeypatch):
     monkeypatch.setattr("cltrace_replay.diagnose.EXPERIMENTS", {"first": first_difference.first_difference})
     found = {
