@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from cltrace.model.call import Call
-from cltrace.model.history import Mask, Piece, State
+from cltrace.model.history import Mask, State
 from cltrace.model.objects import Memory
 from cltrace.model.snapshots import Snapshot
 from cltrace.opencl.geometry import Bytes
@@ -41,7 +41,7 @@ class Held(State):
 
 def state_of(data: Snapshot | Bytes) -> State:
     if isinstance(data, Snapshot):
-        return State([Piece(0, data.size, data if data.known else None, 0)], data.size, not data.known)
+        return State.of(data)
     return Held(data.reshape(-1).view(np.uint8))
 
 

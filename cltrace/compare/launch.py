@@ -17,9 +17,9 @@ from cltrace.compare.pairs import Pair
 from cltrace.compare.parts import Part, parts_of
 from cltrace.compare.reruns import Experiments
 from cltrace.compare.results import Outcome
-from cltrace.compare.tolerance import Limit
+from cltrace.compare.tolerance import Limit, Rounding
 from cltrace.model.call import Call
-from cltrace.model.objects import Kernel, Memory
+from cltrace.model.objects import Memory
 from cltrace.model.state import State
 
 _JUMP = 30  # an error this many times that of the inputs is no gradual growth
@@ -34,9 +34,9 @@ class Input(NamedTuple):
 class Launch:
     def __init__(self, context: Context, calls: tuple[Call, Call]) -> None:
         self.context, self.calls = context, calls
-        self.kernel: Kernel = calls[0].trace.objects.kernel(calls[0].args["kernel"])
         host_differs = not context.shared_host and context.origin(None) is not None
         self.changes = LaunchChanges(calls, host_differs, context.rerunner.device if context.rerunner else None)
+        self.kernel = self.changes.kernels[0]
         self.experiments = Experiments(None, self.changes, ())
 
     def allow_experiments(self, slots: Collection[int]) -> None:
@@ -90,6 +90,11 @@ class Launch:
 
     def limit(self, output: Output) -> Limit:
         return self.context.tolerance.for_argument(self.kernel.name, output.arg or "").limit
+
+    def limit_with_builtins(self, output: Output) -> Limit:
+        """A tolerance of the user's stays as it is. Otherwise this may have to parse the kernel."""
+        limit = self.limit(output)
+        return self.changes.rounding if isinstance(limit, Rounding) else limit
 
     def pair(self, output: Output, a: State, b: State, before: tuple[State, State]) -> Pair:
         """Only what the launch changed on either side is judged."""

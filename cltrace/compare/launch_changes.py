@@ -60,7 +60,7 @@ class LaunchChanges:
 
     def __init__(self, calls: tuple[Call, Call], host_differs: bool = False, third: Device | None = None) -> None:
         self.calls, self._host_differs, self._third = calls, host_differs, third
-        self._kernels = [call.trace.objects.kernel(call.args["kernel"]) for call in calls]
+        self.kernels = [call.trace.objects.kernel(call.args["kernel"]) for call in calls]
         self._devices = [each for each in (calls[0].device, calls[1].device, third) if each]
 
     @cached_property
@@ -70,7 +70,7 @@ class LaunchChanges:
     @cached_property
     def code(self) -> bool:
         """An edit elsewhere in the program leaves this kernel's code as it was."""
-        ours, theirs = self._kernels
+        ours, theirs = self.kernels
         if same_program(ours, theirs):
             return False
         if flags_of(ours) != flags_of(theirs) or ours.source.problem or theirs.source.problem:
@@ -118,7 +118,7 @@ class LaunchChanges:
             return {}
         ours, theirs = (
             {(name, precision_of(name, is_relaxed(flags_of(kernel)))) for name in kernel.source.builtins}
-            for kernel in self._kernels
+            for kernel in self.kernels
         )
         found: dict[str, Precision] = {}
         for name, precision in ours | theirs if self.driver else ours ^ theirs:
@@ -135,7 +135,7 @@ class LaunchChanges:
         call = self.calls[0]
         if not self.driver or not any(each.memory and each.memory.kind == "image" for each in call.arguments):
             return False
-        return any(each.linear for each in call.samplers.values()) or self._kernels[0].source.linear_filter
+        return any(each.linear for each in call.samplers.values()) or self.kernels[0].source.linear_filter
 
     @property
     def builtin_error(self) -> float:
@@ -146,7 +146,7 @@ class LaunchChanges:
     @cached_property
     def rounding(self) -> Rounding:
         """With what the specification allows. Each side may err, in opposite ways."""
-        flags = [flags_of(each) for each in self._kernels]
+        flags = [flags_of(each) for each in self.kernels]
         flushes = {not each.single_fp_config & _DENORM for each in self._devices}
         asked = [bool(each & _FLUSHING) or is_relaxed(each) for each in flags]
         underflow = len(flushes) > 1 or (any(asked) if self.driver else asked[0] != asked[1])

@@ -48,10 +48,10 @@ def permuted(launch: Launch, output: Output, pair: Pair, difference: Difference)
     if stop - start > _LONGEST_SORT or not launch.kernel.source.order_may_show(output.snapshots[0].slot):
         return None
     sides = pair.a.read(start, stop), pair.b.read(start, stop)
-    places, limit = unequal(*sides, unit), launch.limit(output)
+    places, limit = unequal(*sides, unit), launch.limit_with_builtins(output)
     for each in fields_of(difference.dtype):
         ours, theirs = (np.sort(each.of(side, unit)[places], axis=0) for side in sides)
-        if judge(ours, theirs, each.dtype, launch.changes.rounding if isinstance(limit, Rounding) else limit).count:
+        if judge(ours, theirs, each.dtype, limit).count:
             return None
     remark = "it uses atomics, and gives the same values in another order"
     return excused(output, difference, Outcome.NONDETERMINISTIC, remark, Excuse.PERMUTED)

@@ -27,8 +27,7 @@ class Remainder(NamedTuple):
 
 def beyond_rounding(launch: Launch, output: Output, pair: Pair, own: bool = False) -> Remainder:
     """For two results from the same inputs: the first trace's, or with `own` the second's."""
-    limit = launch.limit(output)
-    limit = launch.changes.rounding if isinstance(limit, Rounding) else limit
+    limit = launch.limit_with_builtins(output)
     left = Remainder(pair.judge(limit), limit)
     if not left.difference.count or not left.difference.is_finite or not isinstance(limit, Rounding):
         return left

@@ -45,7 +45,7 @@ def judge(launch: Launch, output: Output, pair: Pair, difference: Difference) ->
         return permuted
     if not launch.jumps(difference):
         return _unsettled(launch, output, difference)
-    allowed = launch.changes.rounding if isinstance(limit, Rounding) else limit
+    allowed = launch.limit_with_builtins(output)
     return launch.context.diverged(output, pair, difference, allowed, _notes(launch, output))
 
 
